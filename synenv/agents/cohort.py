@@ -1,0 +1,207 @@
+"""Networks that learn side by side, one per seed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium.utils import seeding
+from numpy.typing import NDArray
+
+from synenv.agents import kernels
+from synenv.agents.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_FIELD, Layout, whole_groups
+from synenv.agents.rules import Rule
+from synenv.agents.settings import Settings
+from synenv.envs import order
+from synenv.envs.task import REWARDS, Patterns
+from synenv.simd.lanes import WIDTH
+from synenv.simd.maths import GENERATOR_WORDS
+from synenv.simd.memory import aligned_zeros
+
+Array = NDArray[Any]
+
+# Float32 weights this large drown their own noise, so learning has broken down.
+WEIGHT_LIMIT = 1e7
+# What a step costs beyond its synapses, counted in operations on lanes.
+_STEP_OVERHEAD = 40
+# A block past this many floats falls out of the cache, and is slower than its seeds one by one.
+_CACHED_FLOATS = 1 << 17
+_OPERATIONS_PER_CALL = 30_000_000
+
+
+class DivergedError(ArithmeticError):
+    """The weights have grown without bound, so the network's answers mean nothing."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that the seeds of a run have in common."""
+
+    rule: Rule
+    settings: Settings
+    inputs: int
+    outputs: int
+
+    def __post_init__(self) -> None:
+        _ = self.alone  # refuses an oversized network at once
+
+    @cached_property
+    def alone(self) -> Layout:
+        return self._layout(1)
+
+    @cached_property
+    def together(self) -> Layout:
+        return self._layout(WIDTH)
+
+    def _layout(self, seeds: int) -> Layout:
+        sizes = (self.inputs, *self.settings.hidden, self.outputs)
+        return Layout(sizes, self.settings.skip, self.settings.gain, seeds)
+
+    def fastest_layout(self, seeds: int) -> Layout:
+        alone, together = (x.size // WIDTH + _STEP_OVERHEAD for x in (self.alone, self.together))
+        pays = whole_groups(seeds) * together < seeds * alone
+        return self.together if pays and self.together.size <= _CACHED_FLOATS else self.alone
+
+    def constants(self, rewards: Sequence[float] = (0, 0)) -> Array:
+        s = self.settings
+        return np.array(
+            [(s.eta, s.lam, s.sigma, s.alpha, *rewards, s.epoch_steps)], kernels.CONSTANTS
+        )
+
+
+@dataclass(frozen=True)
+class Networks:
+    """The whole learning state of some seeds, free of any layout. Axis 0 is the seed.
+
+    Attributes:
+        header: The sliding reward, σ, and this epoch's reward so far.
+        records: For each layer, [seed, cell, field]: see `layout`.
+        steps: Steps taken.
+        keys: What orders the patterns: see `synenv.envs.order`.
+    """
+
+    header: Array
+    records: list[Array]
+    steps: Array
+    keys: Array
+
+    @classmethod
+    def newborn(cls, blueprint: Blueprint, seeds: Sequence[int]) -> "Networks":
+        records = [
+            np.zeros((len(seeds), layer["cells"], WEIGHTS_FIELD + layer["sources"]), np.float32)
+            for layer in blueprint.alone.layers
+        ]
+        for index, seed in enumerate(seeds):
+            # A stream apart from the environment's, which gets the same seed.
+            random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
+            for cells in records:
+                seed_generators(cells[index], random)
+                means = cells[index, :, WEIGHTS_FIELD:]
+                means[:] = blueprint.settings.init_std * random.standard_normal(means.shape)
+        header = np.zeros((len(seeds), HEADER // WIDTH), np.float32)
+        header[:, SIGMA // WIDTH] = blueprint.settings.sigma
+        steps = np.zeros(len(seeds), np.int64)
+        return cls(header, records, steps, np.array([order_key(s) for s in seeds], np.uint32))
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, which: Any) -> "Networks":
+        records = [cells[which] for cells in self.records]
+        return Networks(self.header[which], records, self.steps[which], self.keys[which])
+
+    def __setitem__(self, which: Any, other: "Networks") -> None:
+        self.header[which], self.steps[which] = other.header, other.steps
+        for cells, others in zip(self.records, other.records, strict=True):
+            cells[which] = others
+
+
+def order_key(seed: int) -> int:
+    """The key that an environment draws at `reset(seed=seed)`."""
+    return order.draw_key(seeding.np_random(seed)[0])
+
+
+def seed_generators(cells: Array, random: np.random.Generator) -> None:
+    words = cells[..., :GENERATOR_WORDS].view(np.uint32)
+    words[:] = random.integers(1, 1 << 32, words.shape, np.uint32)
+
+
+class Table:
+    """Patterns as the kernels read them: each row fills whole groups of lanes."""
+
+    def __init__(self, patterns: Patterns) -> None:
+        rows, width = patterns.inputs.shape
+        self.inputs = aligned_zeros((rows, whole_groups(width) * WIDTH))
+        self.inputs[:, :width] = patterns.inputs
+        self.labels = patterns.labels
+
+
+class Cohort:
+    """`networks` packed into blocks for the kernels. Those still running are at the same step."""
+
+    def __init__(self, blueprint: Blueprint, networks: Networks) -> None:
+        self.blueprint, self.count = blueprint, len(networks)
+        self.layout = layout = blueprint.fastest_layout(self.count)
+        self.blocks = layout.pack(networks.header, networks.records)
+        shape = (len(self.blocks), layout.seeds)
+        self.taken = np.resize(networks.steps, shape)
+        self.keys = np.resize(networks.keys, self.taken.size)
+        self.running = (np.arange(self.taken.size) < self.count).reshape(shape)
+
+    def networks(self) -> Networks:
+        unpacked = Networks(*self.layout.unpack(self.blocks), self.taken.ravel(), self.keys)
+        return unpacked[np.arange(self.count)]
+
+    @property
+    def steps(self) -> Array:
+        return self.taken.ravel()[: self.count]
+
+    @property
+    def alive(self) -> Array:
+        """Which seeds have not met the stopping rule."""
+        return self.running.ravel()[: self.count]
+
+    @property
+    def sliding_rewards(self) -> Array:
+        return self._per_seed(self.blocks[:, SLIDING_REWARD:])
+
+    @property
+    def steps_per_call(self) -> int:
+        """Few enough steps that progress shows and Ctrl-C is heard."""
+        return 1 + _OPERATIONS_PER_CALL // (self.blocks.size // WIDTH)
+
+    def diverged(self) -> Array:
+        return ~(self._per_seed(self.layout.largest_weights(self.blocks)) < WEIGHT_LIMIT)
+
+    def prepare(self) -> None:
+        """Compile or load the kernels now, so that no clock counts it."""
+        kernels.training(self.blueprint.rule, self.layout.seeds)
+        kernels.scoring(self.blueprint.rule.noise == "cell", self.layout.seeds)
+
+    def train(self, table: Table, last: int, may_stop: bool) -> None:
+        """Train up to step `last`; with `may_stop`, each seed only until it solves the task."""
+        blueprint, layout = self.blueprint, self.layout
+        constants = blueprint.constants([blueprint.settings.scaled(r) for r in REWARDS])
+        kernels.training(blueprint.rule, layout.seeds)(
+            *(layout.layers, constants, self.blocks, self.keys, self.taken, self.running),
+            *(table.inputs, table.labels, last, may_stop, *self._scratch),
+        )
+
+    def accuracies(self, table: Table) -> Array:
+        right = np.zeros((len(self.blocks), WIDTH), np.uint32)
+        kernels.scoring(self.blueprint.rule.noise == "cell", self.layout.seeds)(
+            self.layout.layers, self.blocks, table.inputs, table.labels, self._scratch[1], right
+        )
+        return np.where(self.diverged(), np.nan, self._per_seed(right) / len(table.labels))
+
+    @cached_property
+    def _scratch(self) -> tuple[Array, Array, Array]:
+        return (
+            aligned_zeros((2, self.layout.size)),
+            aligned_zeros((self.layout.activity_size,)),
+            aligned_zeros((kernels.ROWS_AHEAD,), np.uint32),
+        )
+
+    def _per_seed(self, lanes: Array) -> Array:
+        return lanes[:, : self.layout.seeds].ravel()[: self.count]

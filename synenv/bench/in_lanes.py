@@ -1,0 +1,91 @@
+"""Training many seeds in SIMD lanes, on threads."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import numpy as np
+
+from synenv.agents.cohort import Blueprint, Cohort, Networks, Table
+from synenv.agents.layout import whole_groups
+from synenv.agents.policy import StochasticSynapsePolicy
+from synenv.bench.job import Job
+from synenv.bench.runs import POINT, Array, Runs, checkpoints
+from synenv.envs.classification import ClassificationEnv
+
+CURVE_POINTS = 40
+MAX_BYTES = 8 << 30
+_COHORT_FLOATS = 1 << 20
+# A point on the curve costs a pass over the test split, so short runs get fewer of them.
+_STEPS_PER_SCORED_PATTERN = 8
+
+
+def train(job: Job, blueprint: Blueprint, env: ClassificationEnv) -> Runs:
+    count = len(job.seeds)
+    if 4 * count * blueprint.alone.synapses > MAX_BYTES:
+        raise ValueError(f"{count:,} seeds of this network need over 8 GiB: train fewer at once")
+    last = job.steps or blueprint.settings.max_steps
+    training, test = Table(env.patterns), Table(env.task.split(job.scored_split))
+    points = last // (_STEPS_PER_SCORED_PATTERN * len(test.labels))
+    marks = checkpoints(last, min(CURVE_POINTS, max(points, 8)))
+    networks = Networks.newborn(blueprint, job.seeds)
+    curves = np.zeros((count, len(marks)), POINT)
+    cancelled = threading.Event()
+
+    def run(members: Array) -> None:
+        cohort, step = Cohort(blueprint, networks[members]), 0
+        for point, mark in enumerate(marks):
+            seconds = curves["seconds"][members, point - 1] if point else np.zeros(len(members))
+            while step < mark and cohort.alive.any() and not cancelled.is_set():
+                cohort.prepare()
+                alive, before, start = cohort.alive.copy(), step, time.thread_time()
+                step = min(mark, step + cohort.steps_per_call)
+                cohort.train(training, step, may_stop=job.steps is None)
+                seconds[alive] += (time.thread_time() - start) / alive.sum()
+                spared = (alive & ~cohort.alive).sum() * (last - step)
+                job.advance((alive.sum() * (step - before) + spared) / last)
+            reached = (cohort.steps, cohort.accuracies(test), seconds, cohort.sliding_rewards)
+            for name, values in zip(POINT.names or (), reached, strict=True):
+                curves[name][members, point:] = values[:, None]
+            if cancelled.is_set() or not cohort.alive.any():
+                break
+            if _worth_repacking(cohort):
+                networks[members] = cohort.networks()
+                members = members[cohort.alive]
+                cohort = Cohort(blueprint, networks[members])
+        networks[members] = cohort.networks()
+
+    with ThreadPoolExecutor(job.workers) as pool:
+        try:
+            list(pool.map(run, _cohorts(blueprint, count, job.workers)))
+        finally:
+            cancelled.set()
+
+    def policy(index: int) -> StochasticSynapsePolicy:
+        network = networks[[index]]
+        return StochasticSynapsePolicy.of(blueprint, network, job.make_env(), job.seeds[index])
+
+    settings, seeds = asdict(blueprint.settings), np.array(job.seeds)
+    return Runs(job.name, job.agent, settings, "accuracy", seeds, curves, policy)
+
+
+def _cohorts(blueprint: Blueprint, count: int, workers: int) -> list[Array]:
+    """The seeds in whole blocks: an equal share for each worker, cut smaller if memory asks."""
+    layout = blueprint.fastest_layout(count)
+    blocks = -(-count // layout.seeds)
+    rounds = -(-blocks * layout.size // (_COHORT_FLOATS * workers))
+    shares = np.array_split(np.arange(blocks), min(blocks, rounds * workers))
+    return [
+        np.arange(share[0] * layout.seeds, min(count, (share[-1] + 1) * layout.seeds))
+        for share in shares
+    ]
+
+
+def _worth_repacking(cohort: Cohort) -> bool:
+    """Whether the seeds still running would fit in fewer lanes."""
+    alive = int(cohort.alive.sum())
+    if cohort.layout.seeds == 1:
+        return False  # the kernel skips a block that has stopped
+    narrower = cohort.blueprint.fastest_layout(alive).seeds == 1
+    return narrower or whole_groups(alive) < len(cohort.blocks)

@@ -1,0 +1,74 @@
+"""Table I of Ma and Likharev: test accuracy on the MONK's problems."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from synenv.bench import summary
+from synenv.bench.reproduce import Exhibit, Request
+
+SEEDS = 256  # some cells vary by ten points between seeds
+
+# The paper's mean and standard deviation on each problem, in percent, and its number of runs.
+PAPER = {
+    "Ar-i": (((77.1, 0.3), (70.3, 0.0), (96.8, 0.0)), 5),
+    "Ar-p": (((99.4, 0.5), (99.8, 0.3), (96.8, 0.0)), 20),
+    "A0": (((78.8, 1.8), (75.5, 3.3), (96.6, 1.1)), 5),
+    "A1": (((79.2, 2.5), (77.0, 11.0), (96.7, 1.3)), 5),
+    "A2": (((96.3, 4.0), (99.7, 0.5), (96.8, 0.0)), 20),
+    "B1": (((79.4, 2.8), (72.2, 5.8), (95.2, 1.5)), 5),
+    "B2": (((78.4, 6.8), (69.9, 1.3), (94.8, 2.9)), 5),
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    agent: str
+    problem: int
+    scores: np.ndarray
+    paper_mean: float
+    paper_deviation: float
+    paper_runs: int
+
+    @property
+    def gap(self) -> float:
+        """In points, after rounding ours as the paper rounds."""
+        return abs(round(100 * float(self.scores.mean()), 1) - self.paper_mean)
+
+    @property
+    def differs(self) -> bool:
+        """By Welch's t-test, at p < 0.05."""
+        deviation = 100 * self.scores.std(ddof=1) if len(self.scores) > 1 else 0.0
+        if deviation < 1e-9 and self.paper_deviation == 0:
+            return self.gap > 0.05
+        ours = (self.gap, deviation, max(len(self.scores), 2))
+        theirs = (0.0, self.paper_deviation, self.paper_runs)
+        return bool(stats.ttest_ind_from_stats(*ours, *theirs, equal_var=False).pvalue < 0.05)
+
+
+def cells(request: Request) -> list[Cell]:
+    share = 1 / (3 * len(PAPER))
+    return [
+        Cell(agent, n, request.train(share, f"Monk{n}-v0", agent, SEEDS).scores, *paper, runs)
+        for agent, (problems, runs) in PAPER.items()
+        for n, paper in enumerate(problems, start=1)
+    ]
+
+
+def run(request: Request) -> Exhibit:
+    found = cells(request)
+    rows: dict[str, dict[str, str]] = {}
+    for cell in found:
+        row = rows.setdefault(cell.agent, {"rule": cell.agent})
+        row[f"MONK {cell.problem}"] = summary.spread(cell.scores, "accuracy") + "*" * cell.differs
+        row[f"paper {cell.problem}"] = f"{cell.paper_mean:.1f} ± {cell.paper_deviation:.1f}"
+    gaps = [cell.gap for cell in found]
+    title = f"Table I: test accuracy in percent, {len(found[0].scores)} seeds"
+    notes = [
+        "The test set is the 432 robots less the training rows.",
+        "* differs from the paper (Welch's t-test, p < 0.05).",
+        f"The mean gap is {np.mean(gaps):.1f} points, and the largest {max(gaps):.1f}.",
+    ]
+    return Exhibit({title: pd.DataFrame(rows.values())}, notes)

@@ -1,0 +1,117 @@
+"""`results.csv`: one row for each run. `docs/formats.md` describes it."""
+
+import csv
+import io
+import json
+import math
+import platform
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from synenv import __version__
+from synenv.bench.runs import Runs
+from synenv.bench.suite import Experiment, as_json
+from synenv.files import PathLike, replacing
+
+FORMAT_VERSION = "1"
+FILE_NAME = "results.csv"
+IDENTITY = ("env", "agent", "env_kwargs", "options", "settings", "budget")
+CURVES = {"curve_steps": "steps", "curve_scores": "score", "curve_seconds": "seconds"}
+COLUMNS = (
+    *("env", "agent", "seed", "score", "steps", "seconds", "metric", "status", "error"),
+    *IDENTITY[2:],
+    *CURVES,
+    *("versions", "format_version"),
+)
+
+Row = dict[str, str]
+
+_USERS_TEXT = ("env", "agent", "error")
+_FORMULA = re.compile(r"['=+\-@\s]")  # a spreadsheet would run these; the quote marks text
+
+
+@cache
+def _versions() -> str:
+    names = {"gymnasium", "numba", "numpy", "stable_baselines3", "torch"}
+    found = {d.name: d.version for name in names for d in metadata.distributions(name=name)}
+    return as_json({"python": platform.python_version(), "synenv": __version__, **found})
+
+
+def _blank(experiment: Experiment) -> Row:
+    stamps = {"versions": _versions(), "format_version": FORMAT_VERSION}
+    return dict.fromkeys(COLUMNS, "") | experiment.identity | stamps
+
+
+def finished(experiment: Experiment, runs: Runs) -> list[Row]:
+    blank, rows = _blank(experiment), []
+    for seed, curve in zip(runs.seeds, runs.curves, strict=True):
+        steps, score, seconds, _ = curve[-1].item()
+        curve = curve[: 1 + int((curve["steps"] < steps).sum())]
+        outcome = {"status": "diverged"} if math.isnan(score) else {"score": repr(score)}
+        measured = {"seed": str(seed), "steps": str(steps), "seconds": f"{seconds:.6g}"}
+        curves = {column: _json_list(curve[field].tolist()) for column, field in CURVES.items()}
+        rows.append(blank | {"metric": runs.metric, "status": "ok"} | outcome | measured | curves)
+    return rows
+
+
+def _json_list(values: list[Any]) -> str:
+    style = "%d" if isinstance(values[0], int) else "%.6g"
+    return f"[{','.join([style] * len(values)) % tuple(values)}]".replace("nan", "null")
+
+
+def failed(experiment: Experiment, seeds: Iterable[int], error: BaseException) -> list[Row]:
+    row = _blank(experiment) | {"status": "failed", "error": f"{type(error).__name__}: {error}"}
+    return [row | {"seed": str(seed)} for seed in seeds]
+
+
+def as_line(row: Row) -> bytes:
+    quoted = {name: "'" + row[name] for name in _USERS_TEXT if _FORMULA.match(row[name])}
+    line = io.StringIO()
+    csv.DictWriter(line, COLUMNS).writerow(row | quoted)
+    return line.getvalue().encode(errors="backslashreplace")
+
+
+def write(folder: PathLike, lines: Iterable[bytes]) -> None:
+    with replacing(Path(folder, FILE_NAME)) as file:
+        file.write(",".join(COLUMNS).encode() + b"\r\n")
+        file.writelines(lines)
+
+
+def read_text(folder: PathLike) -> Any:
+    """The results as a table of strings."""
+    path = Path(folder, FILE_NAME)
+    try:
+        table = pd.read_csv(path, dtype=str, na_filter=False)
+    except ValueError as error:
+        raise ValueError(f"cannot read {path}: {error}") from error
+    table = table[(table != "").any(axis=1)]
+    if "format_version" not in table:
+        raise ValueError(f"{path} is not a comma-separated synenv results file")
+    if others := set(table["format_version"]) - {FORMAT_VERSION}:
+        if "" in others:
+            raise ValueError(f"{path} is damaged: a row is cut short")
+        raise ValueError(
+            f"{path} has format version {min(others)!r}, and this synenv reads {FORMAT_VERSION}"
+        )
+    if odd := set(table.columns) ^ set(COLUMNS):
+        raise ValueError(f"{path} has missing or unknown columns: {', '.join(sorted(odd))}")
+    if table.duplicated([*IDENTITY, "seed"]).any():
+        raise ValueError(f"{path} holds the same run twice")
+    return table.assign(**{name: table[name].str.removeprefix("'") for name in _USERS_TEXT})
+
+
+def read(folder: PathLike) -> Any:
+    """The results as a pandas table, with numbers as numbers and curves as lists."""
+    table = read_text(folder)
+    try:
+        numbers = {n: table[n].replace("", "nan").map(float) for n in ("score", "steps", "seconds")}
+        curves = {name: table[name].map(lambda text: json.loads(text or "[]")) for name in CURVES}
+        return table.assign(seed=table["seed"].map(int), **numbers, **curves)
+    except ValueError as error:
+        raise ValueError(f"{Path(folder, FILE_NAME)} is damaged: {error}") from error

@@ -1,0 +1,126 @@
+"""Suites: which agents run on which tasks, with what budget."""
+
+import itertools
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from synenv.bench import roster
+from synenv.bench.job import MAX_SEEDS, seed_list, step_count
+from synenv.checks import all_of, one_of
+from synenv.envs import lookup
+from synenv.files import PathLike
+
+BUILT_IN = ("quick",)
+MAX_EXPERIMENTS = 100_000
+_KEYS = ("envs", "agents", "seeds", "steps", "env_kwargs", "options", "grid")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One agent with one set of options on one task.
+
+    Attributes:
+        spec: The Gymnasium `EnvSpec`, which makes the environment in any process.
+        options: What the suite set.
+        settings: Every hyperparameter, presets included.
+    """
+
+    spec: Any
+    env_kwargs: dict[str, Any]
+    agent: roster.Agent
+    options: dict[str, Any]
+    settings: dict[str, Any]
+    steps: int | None
+    seeds: list[int]
+    seeds_at_once: int
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The columns of the results that tell this experiment from any other."""
+        return {
+            "env": self.spec.id,
+            "agent": self.agent.name,
+            "env_kwargs": as_json(self.env_kwargs),
+            "options": as_json(self.options),
+            "settings": as_json(self.settings),
+            "budget": str(self.steps or ""),
+        }
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def load(suite: PathLike | Mapping[str, Any]) -> list[Experiment]:
+    """The experiments of a built-in suite, a TOML file or its contents, all checked."""
+    if isinstance(suite, Mapping):
+        return _expand(suite)
+    if suite in BUILT_IN:
+        source: Any = files(__package__).joinpath("suites", f"{suite}.toml")
+    elif (source := Path(suite)).suffix == "" and not source.is_file():
+        one_of("suite", str(suite), BUILT_IN)
+    try:
+        return _expand(tomllib.loads(source.read_text("utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{suite}: {error}") from error
+
+
+def _expand(suite: Mapping[str, Any]) -> list[Experiment]:
+    all_of("key", suite, ["run"])
+    blocks = suite.get("run")
+    if not isinstance(blocks, list) or not blocks or not all(isinstance(b, dict) for b in blocks):
+        raise ValueError("a suite needs at least one [[run]] table")
+    experiments: dict[str, Experiment] = {}
+    for block in blocks:
+        for experiment in _experiments(block):
+            first = experiments.setdefault(as_json(experiment.identity), experiment)
+            first.seeds[:] = dict.fromkeys([*first.seeds, *experiment.seeds])
+    if sum(len(experiment.seeds) for experiment in experiments.values()) > MAX_SEEDS:
+        raise ValueError(f"the suite has over {MAX_SEEDS:,} runs")
+    return list(experiments.values())
+
+
+def _experiments(block: Mapping[str, Any]) -> Iterator[Experiment]:
+    all_of("key", block, _KEYS)
+    ids, names = _names(block, "envs"), _names(block, "agents")
+    env_kwargs, fixed, grid = (_table(block, key) for key in ("env_kwargs", "options", "grid"))
+    size = len(ids) * len(names)
+    for name, values in grid.items():
+        if not isinstance(values, list) or not values or name in fixed:
+            raise ValueError(f"grid.{name} must be a list of values, and not also in options")
+        size *= len(values)
+    seeds, steps = seed_list(block.get("seeds", 1)), step_count(block.get("steps"))
+    if size > MAX_EXPERIMENTS or size * len(seeds) > MAX_SEEDS:
+        raise ValueError(
+            f"a [[run]] table has {size:,} combinations of {len(seeds):,} seeds; "
+            f"the limits are {MAX_EXPERIMENTS:,} combinations and {MAX_SEEDS:,} runs"
+        )
+    for env_id in ids:
+        with closing(lookup.make(env_id, env_kwargs)) as env:
+            for name, values in itertools.product(names, itertools.product(*grid.values())):
+                agent, options = roster.find(name), fixed | dict(zip(grid, values, strict=True))
+                settings, batch = agent.settings(env, options), agent.seeds_at_once(env, options)
+                yield Experiment(
+                    env.spec, env_kwargs, agent, options, settings, steps, [*seeds], batch
+                )
+
+
+def _names(block: Mapping[str, Any], key: str) -> list[Any]:
+    names = block.get(key)
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, list) or not names:
+        raise ValueError(f"each [[run]] table needs {key}, a list of names")
+    return names
+
+
+def _table(block: Mapping[str, Any], key: str) -> dict[str, Any]:
+    table = block.get(key, {})
+    if not isinstance(table, dict):
+        raise ValueError(f"{key} must be a table, such as {key} = {{ name = ... }}")
+    return table

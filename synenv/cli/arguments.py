@@ -1,0 +1,77 @@
+"""The commands and their options."""
+
+import argparse
+import ast
+from pathlib import Path
+from typing import Any
+
+from synenv import __version__
+
+REPRODUCTIONS = ("table1", "parity")
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        return name.strip(), ast.literal_eval(value.strip())
+    except (ValueError, SyntaxError):
+        return name.strip(), {"true": True, "false": False}.get(value, value)
+
+
+def _number(text: str) -> int | float:
+    try:
+        return int(text) if text.isdecimal() else float(text)  # so that 1e6 works
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number, not {text!r}") from None
+
+
+_PAIRS: dict[str, Any] = {
+    "type": _assignment,
+    "action": "append",
+    "default": [],
+    "metavar": "NAME=VALUE",
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--seeds": {"type": _number, "metavar": "N", "help": "how many seeds, counted from 0"},
+    "--steps": {"type": _number, "metavar": "N", "help": "steps per seed (default: the preset's)"},
+    "--workers": {"type": _number, "metavar": "N", "help": "cores to use (default: all)"},
+    "--set": {**_PAIRS, "help": "a hyperparameter, such as hidden=8,8; may be repeated"},
+    "--env-arg": {**_PAIRS, "help": "an argument of the environment, such as bits=6"},
+}
+
+
+def parser() -> argparse.ArgumentParser:
+    main = argparse.ArgumentParser("synenv", description="Neurons as agents.", allow_abbrev=False)
+    main.add_argument("--version", action="version", version=f"synenv {__version__}")
+    commands = main.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str, *options: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        for option in options:
+            added.add_argument(option, **_OPTIONS[option])
+        return added
+
+    command("list", "show the environments and agents")
+
+    train = command("train", "train an agent and score it", *_OPTIONS)
+    train.add_argument("env", help="a Gymnasium id, such as Monk3-v0")
+    train.add_argument("agent", nargs="?", default="A2", help="default: %(default)s")
+    train.add_argument("--save", type=Path, metavar="FILE", help="write the policy of seed 0")
+
+    evaluate = command("evaluate", "score a saved policy", "--env-arg")
+    evaluate.add_argument("policy", type=Path, help="a file from train --save or policy.save()")
+    evaluate.add_argument("env", nargs="?", help="default: the task that it was trained on")
+
+    reproduce = command("reproduce", "rerun a table or figure", "--seeds", "--workers")
+    reproduce.add_argument("what", choices=REPRODUCTIONS)
+    reproduce.add_argument(
+        "--out", type=Path, default="results", metavar="DIR", help="default: %(default)s"
+    )
+
+    bench = command("bench", "compare agents, resuming where DIR left off", "--workers")
+    bench.add_argument("suite", nargs="?", default="quick", help="a name or a TOML file")
+    bench.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    bench.add_argument("--scheduler", metavar="ADDRESS", help="send the runs to a Dask cluster")
+    return main

@@ -1,0 +1,122 @@
+"""What each command does."""
+
+import inspect
+from argparse import Namespace
+from contextlib import closing
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from synenv import envs
+from synenv.agents import archive
+from synenv.bench import results, roster, summary
+from synenv.bench.evaluation import evaluate
+from synenv.bench.job import seed_list
+from synenv.bench.reproduce import Request
+from synenv.bench.training import train
+from synenv.cli.terminal import progress_bar, say, show
+from synenv.envs import lookup
+from synenv.files import check_writable, replacing
+
+
+def run_list(arguments: Namespace) -> None:
+    tasks = [(id, (inspect.getdoc(lookup.make(id)) or "").splitlines()[0]) for id in envs.IDS]
+    show("Environments", pd.DataFrame(tasks, columns=["id", "task"]), numbers=False)
+    agents = [(agent.name, agent.summary) for agent in roster.agents().values()]
+    show("Agents", pd.DataFrame(agents, columns=["name", "method"]), numbers=False)
+
+
+def run_train(arguments: Namespace) -> int:
+    agent, options, env_kwargs = (
+        roster.find(arguments.agent),
+        dict(arguments.set),
+        dict(arguments.env_arg),
+    )
+    with closing(lookup.make(arguments.env, env_kwargs)) as env:
+        agent.settings(env, options)  # so that `--set steps=` and the like are refused by name
+    if arguments.save:
+        check_writable(arguments.save)
+    seeds = 1 if arguments.seeds is None else arguments.seeds
+    with progress_bar(f"{agent.name} on {arguments.env}") as progress:
+        budget = (seeds, arguments.steps, arguments.workers)
+        runs = train(arguments.env, agent, *budget, env_kwargs, progress=progress, **options)
+    row = {
+        "agent": agent.name,
+        "seeds": summary.seeds_and_losses(pd.Series(np.where(runs.diverged, "diverged", "ok"))),
+        **summary.outcome(runs.scores, runs.steps, runs.seconds, runs.metric),
+    }
+    show(runs.env, pd.DataFrame([row]))
+    if arguments.save:
+        agent.save(runs, 0, arguments.save)
+        say(f"Saved the policy of seed 0 to {arguments.save}")
+    return int(runs.diverged.all())
+
+
+def _saved_policy(arguments: Namespace) -> tuple[Any, str, dict[str, Any]]:
+    """The policy in a file, and the id and arguments of the environment to try it on."""
+    with archive.reading(arguments.policy) as (manifest, _):
+        agent, trained_on = roster.find(manifest["agent"]), manifest["env"]
+        stored = {
+            name: value for name, value in dict(manifest["env_kwargs"]).items() if name != "split"
+        }
+    env_id = arguments.env or (trained_on if trained_on in envs.IDS else None)
+    if env_id is None:
+        raise ValueError(f"{arguments.policy} is not from a built-in task: name the environment")
+    env_kwargs = (stored if env_id == trained_on else {}) | dict(arguments.env_arg)
+    return agent.load(arguments.policy, lookup.make(env_id, env_kwargs)), env_id, env_kwargs
+
+
+def run_evaluate(arguments: Namespace) -> None:
+    policy, env_id, env_kwargs = _saved_policy(arguments)
+    found = evaluate(policy, env_id, **env_kwargs)
+    over = (
+        f"the {found.episodes} patterns of split {found.split!r}"
+        if found.split
+        else f"{found.episodes} episodes"
+    )
+    value = summary.spread([found.score], found.metric) + "%" * (found.metric == "accuracy")
+    say(f"{env_id}: {found.metric} {value} over {over}")
+
+
+def run_reproduce(arguments: Namespace) -> None:
+    module = import_module(f"synenv.bench.reproduce.{arguments.what}")
+    seeds = None if arguments.seeds is None else len(seed_list(arguments.seeds))
+    page = arguments.out / f"{arguments.what}.md"
+    check_writable(page)
+    with progress_bar(arguments.what) as progress:
+        exhibit = module.run(Request(arguments.out, seeds, arguments.workers, progress))
+    for title, table in exhibit.tables.items():
+        show(title, table)
+    for note in exhibit.notes:
+        say(note)
+    parts = [
+        f"## {title}\n\n{summary.as_markdown(table)}" for title, table in exhibit.tables.items()
+    ]
+    with replacing(page) as file:
+        file.write(
+            "\n\n".join(
+                [*parts, *(note.replace("*", r"\*") for note in exhibit.notes), ""]
+            ).encode()
+        )
+    say(f"Wrote {', '.join(map(str, [page, *exhibit.files]))}")
+
+
+def run_bench(arguments: Namespace) -> int:
+    from synenv.bench import plots
+    from synenv.bench.runner import run_suite
+
+    with progress_bar(f"suite {arguments.suite}") as progress:
+        where = {"workers": arguments.workers, "scheduler": arguments.scheduler}
+        table = run_suite(arguments.suite, arguments.out, progress=progress, **where)
+    tasks = list(summary.by_task(table))
+    for task, runs in tasks:
+        show(task, summary.summarise(runs))
+    say(summary.LEGEND)
+    picture = plots.save(plots.learning_curves(tasks)[0], arguments.out / "curves.png")
+    say(f"Wrote {arguments.out / results.FILE_NAME} and {picture}")
+    failures = table[table["status"] == "failed"].groupby(["agent", "env", "error"]).size()
+    for (agent, env, error), count in failures.items():
+        say(f"synenv: {count} runs of {agent} on {env} failed: {error}", stderr=True)
+    return int(len(failures) > 0)

@@ -1,0 +1,71 @@
+"""Compiling kernels once, with a disk cache that cannot go stale."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without Numba's reference counting.
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+_log = logging.getLogger("synenv")
+_lock = threading.Lock()
+
+
+def inlined(function: Function) -> Function:
+    """Let kernels call `function`, at no cost. It stays an ordinary Python function."""
+    register_jitable(**INLINE)(function)
+    return function
+
+
+@cache
+def _source_digest() -> bytes:
+    """Numba checks only a kernel's own file, and would miss a change to anything it calls."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.digest()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, function: Any, title: str) -> None:
+        self.function, self.title = function, title
+
+    def on_start(self, happening: Any) -> None:
+        if happening.data["dispatcher"].py_func is self.function:
+            _log.warning("synenv: compiling %s (a few seconds, only this once)", self.title)
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+def kernel(function: Callable[..., Any], signature: Any, title: str) -> Callable[..., Any]:
+    """`function` compiled for `signature`, or loaded from the cache. It releases the GIL.
+
+    `title` must differ between closures of one function: each gets files of its own, because
+    processes that add to one Numba index at the same time can swap each other's entries.
+    """
+    variant = hashlib.sha256(_source_digest() + title.encode()).hexdigest()[:16]
+    function.__qualname__ = f"{function.__name__}_{variant}"
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile at every start
+        compiled.enable_caching()
+    with _lock, event.install_listener("numba:compile", _Announcer(function, title)):
+        try:
+            compiled.compile(signature)
+        except OSError:  # a full disk loses the cache, but need not lose the run
+            if not compiled.signatures:
+                raise
+    compiled.disable_compile()
+    return compiled  # type: ignore[no-any-return]

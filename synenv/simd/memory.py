@@ -1,0 +1,144 @@
+"""Moving lanes to and from flat arrays, and between number formats. Nothing checks bounds."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from synenv.simd.lanes import BITS, FLOATS, WIDTH, Lanes, define, shuffle, widen
+
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+_CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line: lanes that straddle two lines load at half speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return np.ndarray(shape, dtype, raw, start)
+
+
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
+def _lanes_at(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    vector = context.get_value_type(Lanes(kind.dtype))
+    return builder.bitcast(_element(context, builder, kind, array, index), vector.as_pointer())
+
+
+@_intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """array[index : index + 16]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_lanes_at(context, builder, array, *values), align=4)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@_intrinsic
+def repeat(typing: Any, array: Any, index: Any) -> Any:
+    """array[index] in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value = builder.load(_element(context, builder, array, *values))
+        return widen(context, builder, value, array.dtype, signature.return_type)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@_intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """array[index : index + 16] = value"""
+    if isinstance(value, Lanes) and value.element != array.dtype:
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = widen(context, builder, values[2], value, Lanes(array.dtype))
+        builder.store(lanes, _lanes_at(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.intp, value), emit
+
+
+@_intrinsic
+def first_lane(typing: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.extract_element(values[0], ir.IntType(32)(0))
+
+    return lanes.element(lanes), emit
+
+
+def _indices(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> list[Any]:
+    """16 unsigned indices, read one by one: that beats taking them out of a register."""
+    places = (builder.add(start, start.type(lane)) for lane in range(WIDTH))
+    pointers = (_element(context, builder, kind, array, place) for place in places)
+    return [builder.zext(builder.load(pointer), start.type) for pointer in pointers]
+
+
+@_intrinsic
+def gather(typing: Any, array: Any, rows: Any, start: Any) -> Any:
+    """array[rows[start : start + 16]]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = context.get_value_type(signature.return_type)(None)
+        for lane, row in enumerate(_indices(context, builder, rows, *values[1:])):
+            value = builder.load(_element(context, builder, array, values[0], row))
+            lanes = builder.insert_element(lanes, value, ir.IntType(32)(lane))
+        return lanes
+
+    return Lanes(array.dtype)(array, rows, types.intp), emit
+
+
+@_intrinsic
+def transpose_rows(typing: Any, out: Any, table: Any, rows: Any, start: Any, column: Any) -> Any:
+    """With `out` seen as [column, 16]: out[c] = table[rows[start : start + 16], c], for 16 columns.
+
+    Sixteen row loads and 64 shuffles are several times as fast as 16 gathers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = values[4]
+        shape = context.make_array(table)(context, builder, values[1]).shape
+        stride = builder.extract_value(shape, 1)
+        places = [
+            builder.add(builder.mul(row, stride), first)
+            for row in _indices(context, builder, rows, values[2], values[3])
+        ]
+        tile = [
+            builder.load(_lanes_at(context, builder, table, values[1], place), align=4)
+            for place in places
+        ]
+        half = WIDTH // 2
+        zipped = [lane // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
+        for _ in range(WIDTH.bit_length() - 1):
+            tile = [
+                shuffle(builder, tile[i], tile[i + half], [pick + offset for pick in zipped])
+                for i in range(half)
+                for offset in (0, half)
+            ]
+        for offset, lanes in enumerate(tile):
+            place = builder.mul(builder.add(first, first.type(offset)), first.type(WIDTH))
+            builder.store(lanes, _lanes_at(context, builder, out, values[0], place), align=4)
+
+    return types.void(out, table, rows, types.intp, types.intp), emit
+
+
+def _conversion(source: Lanes, target: Lanes, instruction: str) -> Callable[[Any], Any]:
+    def convert(lanes: Any) -> Any:
+        raise TypeError("lanes exist only in compiled code")
+
+    vector = ir.VectorType(ir.FloatType() if target == FLOATS else ir.IntType(32), WIDTH)
+    define([convert], 1, {source: lambda b, x: getattr(b, instruction)(x, vector)}, target)
+    return convert
+
+
+as_bits = _conversion(FLOATS, BITS, "bitcast")
+as_floats = _conversion(BITS, FLOATS, "bitcast")
+from_signed = _conversion(BITS, FLOATS, "sitofp")

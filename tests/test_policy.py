@@ -1,0 +1,242 @@
+import copy
+import io
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers import TransformObservation, TransformReward
+from helpers import Quadrants, same_weights
+
+import synenv
+from synenv.agents import DivergedError
+from synenv.agents import StochasticSynapsePolicy as Policy
+from synenv.envs.monks import Monk3Env
+
+PAPER_RULES = ["A0", "A1", "A2", "B1", "B2", "Ar-i", "Ar-p", "Eq33"]
+
+
+@pytest.mark.parametrize("rule", PAPER_RULES)
+def test_compiled_and_stepwise_loops_agree_to_the_bit(rule):
+    options = {"hidden": (17, 2), "skip": True, "reward_range": (-2, 3)}
+    compiled = Policy("Monk2-v0", rule, 4, **options).learn(1500)
+    stepwise = Policy(gym.Wrapper(gym.make("Monk2-v0")), rule, 4, **options).learn(700).learn(800)
+    assert same_weights(compiled, stepwise)
+    assert compiled.sliding_reward == stepwise.sliding_reward != 0
+
+
+def test_both_loops_stop_at_the_same_epoch():
+    envs = gym.make("Parity-v0", bits=2), gym.Wrapper(gym.make("Parity-v0", bits=2))
+    compiled, stepwise = (Policy(env, "A2", 0).learn() for env in envs)
+    assert compiled.num_timesteps == stepwise.num_timesteps < 40_000
+    assert compiled.sliding_reward > 0.99
+    assert same_weights(compiled, stepwise)
+
+
+class Contrary(Monk3Env):
+    def step(self, action):
+        return super().step(1 - action)
+
+
+def patched():
+    env = gym.make("Monk3-v0")
+    env.step = lambda action, step=env.step: step(1 - action)
+    return env
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: TransformReward(gym.make("Monk3-v0"), lambda reward: -reward),
+        lambda: gym.wrappers.vector.TransformReward(gym.make_vec("Monk3-v0", 8), np.negative),
+        Contrary,
+        patched,
+    ],
+)
+def test_a_changed_reward_is_honoured(make):
+    policy = Policy(make(), "A2", 0, eta=0.05).learn(20_000)
+    assert synenv.evaluate(policy, "Monk3-v0").score < 0.15
+
+
+@pytest.mark.parametrize("rule", ["A2", "B1", "Ar-p"])
+def test_it_learns_four_classes_in_an_outside_environment(rule):
+    policy = Policy(Quadrants((0, 10)), rule, 0, hidden=(), reward_range=(0, 10)).learn(20_000)
+    assert synenv.evaluate(policy, Quadrants()).score > 0.9
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_every_autoreset_mode_teaches_the_same(mode):
+    def trained(mode):
+        envs = gym.vector.SyncVectorEnv([Quadrants] * 4, autoreset_mode=mode)
+        return Policy(envs, "A2", 0).learn(2000)
+
+    policy = trained(mode)
+    assert policy.num_timesteps == 2000
+    assert same_weights(policy, trained(AutoresetMode.SAME_STEP))
+
+
+class Dial(gym.Env):
+    """Turn a dial to the level that a Discrete observation names."""
+
+    observation_space = gym.spaces.Discrete(3, start=-1)
+    action_space = gym.spaces.Box(0, 8, (1, 1))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.level = int(self.np_random.integers(-1, 2))
+        return self.level, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.level, -abs(action.item() - 4 - 2 * self.level) / 8, True, False, {}
+
+
+def test_it_learns_box_actions_from_discrete_observations():
+    policy = Policy(Dial(), "A1", 0, hidden=(), sigma=0.3).learn(20_000)
+    actions, _ = policy.predict([-1, 0, 1], deterministic=True)
+    np.testing.assert_allclose(actions.ravel(), [2, 4, 6], atol=0.5)
+
+
+@pytest.mark.parametrize("rule", ["A2", "B2", "Ar-p", "Eq33"])
+def test_a_reloaded_policy_continues_as_if_it_had_never_stopped(rule, tmp_path):
+    def fresh():
+        return Policy(gym.make("Parity-v0", bits=5), rule, 2)
+
+    policy = fresh().learn(1001)
+    policy.predict(np.ones(5))  # drawing noise must not disturb learning
+    policy.save(tmp_path / "policy.zip")
+    straight = fresh().learn(3000)
+    copies = Policy.load(tmp_path / "policy.zip"), pickle.loads(pickle.dumps(policy))
+    for resumed in (*copies, copy.deepcopy(policy), policy):
+        assert same_weights(resumed.learn(1999), straight)
+        assert (resumed.num_timesteps, resumed.sigma) == (3000, straight.sigma)
+
+
+def test_a_policy_from_outside_needs_an_environment_that_fits(tmp_path):
+    path = tmp_path / "policy.zip"
+    original = Policy(Quadrants(), "A2", 0).learn(500)
+    original.save(path)
+    assert same_weights(Policy.load(path), original)
+    with pytest.raises(ValueError, match="pass env="):
+        Policy.load(path).learn(1)
+    with pytest.raises(ValueError, match="observes"):
+        Policy.load(path, env="Monk1-v0")
+    assert Policy.load(path, env=Quadrants()).learn(10).num_timesteps == 510
+
+
+def test_the_stored_example_of_each_format_version_still_opens():
+    policy = Policy.load(Path(__file__).parent / "data" / "policy-v1.zip")
+    assert (policy.rule, policy.num_timesteps) == ("A2", 200_000)
+    assert synenv.evaluate(policy, "Monk3-v0").score == 300 / 310
+    assert policy.learn(10).num_timesteps == 200_010
+
+
+def test_predict_takes_one_observation_or_a_batch():
+    policy, patterns = Policy("Monk1-v0", "A2", 0).learn(5000), gym.make("Monk1-v0").patterns.inputs
+    batch, state = policy.predict(patterns, deterministic=True)
+    assert state is None
+    assert batch.tolist() == [policy.predict(row, deterministic=True)[0] for row in patterns]
+    assert not np.array_equal(policy.predict(patterns)[0], policy.predict(patterns)[0])
+
+
+def rewritten(source, name, change):
+    out = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(source)) as old, zipfile.ZipFile(out, "w") as new:
+        for member in old.namelist():
+            if (
+                data := change(old.read(member)) if member == name else old.read(member)
+            ) is not None:
+                new.writestr(member, data)
+    return out.getvalue()
+
+
+def with_manifest(**changes):
+    return lambda zipped: rewritten(
+        zipped, "synenv.json", lambda t: json.dumps(json.loads(t) | changes)
+    )
+
+
+def with_weights(array):
+    out = io.BytesIO()
+    np.save(out, array)
+    return lambda zipped: rewritten(zipped, "weights_0.npy", lambda _: out.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda zipped: b"", "damaged"),
+        (lambda zipped: zipped[: len(zipped) // 2], "damaged"),
+        (lambda zipped: zipped[:1500] + bytes(8) + zipped[1508:], "damaged"),
+        (lambda zipped: rewritten(zipped, "synenv.json", lambda _: None), "not a synenv policy"),
+        (lambda zipped: rewritten(zipped, "weights_1.npy", lambda _: None), "lacks 'weights_1'"),
+        (with_manifest(format_version=99), "format version is 99"),
+        (with_manifest(agent="Z9"), "unknown rule"),
+        (with_weights(np.zeros((2, 2), np.float32)), "weights_0 should be"),
+        (with_weights(np.full((3, 20), np.nan, np.float32)), "diverged"),
+        (with_weights(np.array([{}], object)), "allow_pickle"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(damage, cause, tmp_path):
+    path = tmp_path / "policy.zip"
+    Policy("Monk1-v0", "A2", 0).save(path)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match=f"cannot load .*policy.zip: .*{cause}"):
+        Policy.load(path)
+
+
+def test_loading_imports_no_module_that_the_file_names(tmp_path):
+    path = tmp_path / "policy.zip"
+    Policy("Monk1-v0", "A2", 0).save(path)
+    path.write_bytes(with_manifest(env="no_such_module:Env-v0")(path.read_bytes()))
+    assert Policy.load(path).env is None
+
+
+def test_diverged_weights_neither_answer_nor_replace_a_good_file(tmp_path):
+    policy, path = Policy("Monk1-v0", "A2", 0, eta=1e4), tmp_path / "policy.zip"
+    policy.save(path)
+    for attempt in (
+        lambda: policy.learn(5000),
+        lambda: policy.predict(np.ones(17)),
+        lambda: policy.save(path),
+    ):
+        with pytest.raises(DivergedError, match="diverged"):
+            attempt()
+    assert Policy.load(path).num_timesteps == 0
+
+
+def altered(observe=lambda x: x, reward=lambda r: r):
+    return TransformReward(TransformObservation(Quadrants(), observe, None), reward)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "cause"),
+    [
+        (lambda: Policy("Monk1-v0", "a2"), "Did you mean 'A2'"),
+        (lambda: Policy("Monk1-v0", "A2", hiden=3), "Did you mean 'hidden'"),
+        (lambda: Policy("Monk1-v0", "A2", eta=float("nan")), "eta"),
+        (lambda: Policy("Monk1-v0", "A2", hidden=(0,)), "hidden"),
+        (lambda: Policy("Monk1-v0", "A2", hidden=(10**5, 10**5)), "synapses"),
+        (lambda: Policy("Monk1-v0", "A1", lam=0.1), "no lam"),
+        (lambda: Policy("Monk1-v0", "Ar-p", sigma=2), "no sigma"),
+        (lambda: Policy("Monk1-v0", "A2", -1), "seed"),
+        (lambda: Policy("Monk1-v0", "A2").learn(-1), "total_timesteps"),
+        (lambda: Policy("Blackjack-v1", "A2"), "observation space"),
+        (lambda: Policy("Monk1-v0", "A2").predict(np.ones(16)), r"shape \(17,\)"),
+        (lambda: Policy("Monk1-v0", "A2").predict(np.full(17, np.inf)), "not finite"),
+        (
+            lambda: Policy(altered(observe=lambda x: x * np.nan), "A2").learn(5),
+            "observation.*finite",
+        ),
+        (lambda: Policy(altered(reward=lambda r: np.nan), "A2").learn(5), "reward nan"),
+        (lambda: Policy(altered(reward=lambda r: 2.0), "A2").learn(5), "reward_range"),
+        (lambda: Policy("Monk1-v0", "A2", reward_range=(0, 1)).learn(5), "reward_range"),
+    ],
+)
+def test_bad_input_names_its_cause(attempt, cause):
+    with pytest.raises(ValueError, match=cause):
+        attempt()
