@@ -14,6 +14,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/lint-imports --no-cache
 
 speed: .venv/has-benchmarks
 	$(BIN)/python benchmarks/speed.py

@@ -7,19 +7,45 @@ from synenv import envs
 
 if TYPE_CHECKING:
     from synenv.bench.evaluation import evaluate
+    from synenv.bench.gradients import probe
+    from synenv.bench.roster import register_agent, register_rule
+    from synenv.bench.runner import run_suite
     from synenv.bench.training import train
+    from synenv.envs.teams import aec_env, parallel_env
+    from synenv.envs.teams.credit import credit
 
 __version__ = "0.1.0"
-__all__ = ["envs", "evaluate", "train"]
+__all__ = [
+    "aec_env",
+    "credit",
+    "envs",
+    "evaluate",
+    "parallel_env",
+    "probe",
+    "register_agent",
+    "register_rule",
+    "run_suite",
+    "train",
+]
 
 # Loaded on first use, so that registering the environments costs neither numba nor torch.
-_LAZY = {"evaluate": "synenv.bench.evaluation", "train": "synenv.bench.training"}
+_LAZY = {
+    "aec_env": "envs.teams",
+    "credit": "envs.teams.credit",
+    "evaluate": "bench.evaluation",
+    "parallel_env": "envs.teams",
+    "probe": "bench.gradients",
+    "register_agent": "bench.roster",
+    "register_rule": "bench.roster",
+    "run_suite": "bench.runner",
+    "train": "bench.training",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'synenv' has no attribute {name!r}")
-    return getattr(import_module(_LAZY[name]), name)
+    return getattr(import_module(f"synenv.{_LAZY[name]}"), name)
 
 
 def __dir__() -> list[str]:

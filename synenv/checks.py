@@ -4,7 +4,8 @@ import difflib
 import importlib
 import math
 import numbers
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields
 from typing import Any
 
 
@@ -46,6 +47,37 @@ def one_of(kind: str, value: object, names: Collection[str]) -> str:
 def all_of(kind: str, values: Iterable[object], names: Collection[str]) -> None:
     for value in values:
         one_of(kind, value, names)
+
+
+def layer_sizes(hidden: Any) -> tuple[int, ...]:
+    """`hidden` as a tuple of sizes. A lone number is one layer."""
+    sizes = hidden if isinstance(hidden, Collection) and not isinstance(hidden, str) else [hidden]
+    whole("the number of hidden layers", len(sizes), 0, 1_000)
+    return tuple(whole("each size in hidden", size, 1, 1_000_000) for size in sizes)
+
+
+def from_options(kind: Any, preset: dict[str, Any], options: Mapping[str, Any]) -> Any:
+    """The dataclass `kind`, from `preset` overridden by the user's `options`."""
+    all_of("option", options, [field.name for field in fields(kind)])
+    return kind(**{**preset, **options})
+
+
+def printable(text: object) -> str:
+    """Users' text with no control codes, fit for a terminal."""
+    return "".join(c if c.isprintable() else "?" for c in str(text))
+
+
+class Checked:
+    """For frozen dataclasses whose `__post_init__` checks fields, named in one spaced string."""
+
+    def _check_real(self, names: str, low: float, high: float) -> None:
+        vars(self).update({n: real(n, getattr(self, n), low, high) for n in names.split()})
+
+    def _check_whole(self, names: str, low: int, high: int) -> None:
+        vars(self).update({n: whole(n, getattr(self, n), low, high) for n in names.split()})
+
+    def _check_flag(self, names: str) -> None:
+        vars(self).update({n: flag(n, getattr(self, n)) for n in names.split()})
 
 
 def needs_extra(extra: str, module: str, purpose: str) -> Any:

@@ -29,3 +29,11 @@ class Quadrants(gym.Env):
 def same_weights(first, second):
     pairs = zip(first.weights, second.weights, strict=True)
     return all(np.array_equal(a, b) for a, b in pairs)
+
+
+def arguments_for(env_id):
+    """What an id needs in order to be made."""
+    if env_id != "Dataset-v0":
+        return {}
+    rows = np.random.default_rng(0).normal(size=(60, 3))
+    return {"X": rows, "y": rows.argmax(axis=1)}

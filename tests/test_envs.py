@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
-from helpers import TASKS
+from helpers import TASKS, arguments_for
 from scipy import stats
 
 import synenv
@@ -27,8 +27,10 @@ def test_both_checkers_pass_without_a_warning(env_id):
 
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        check_env(gym.make(env_id))
-        check_sb3(gym.make(env_id))
+        if env_id == "Coincidence-v0":  # its actions are synaptic inputs, in their own units
+            warnings.filterwarnings("ignore", ".*symmetric and normalized")
+        check_env(gym.make(env_id, **arguments_for(env_id)))
+        check_sb3(gym.make(env_id, **arguments_for(env_id)))
 
 
 def test_import_registers_ids_and_loads_nothing_heavy():
@@ -103,27 +105,36 @@ def test_seeding_copying_and_pickling_keep_the_order(env_id):
 
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
-def test_the_vector_env_equals_a_loop_over_copies(mode):
-    native = gym.make_vec("Monk2-v0", 5, autoreset_mode=mode)
-    looped = gym.make_vec("Monk2-v0", 5, "sync", {"autoreset_mode": mode})
-    random = np.random.default_rng(0)
+@pytest.mark.parametrize("env_id", ["Monk2-v0", "Dataset-v0", "Coincidence-v0", "MechanicalArm-v0"])
+def test_the_vector_env_equals_a_loop_over_copies(env_id, mode):
+    arguments = arguments_for(env_id) | (
+        {} if env_id[0] == "D" or "Monk" in env_id else {"episode_steps": 9}
+    )
+    native = gym.make_vec(env_id, 5, autoreset_mode=mode, **arguments)
+    looped = gym.make_vec(env_id, 5, "sync", {"autoreset_mode": mode}, **arguments)
+    native.action_space.seed(0)
     assert np.array_equal(native.reset(seed=9)[0], looped.reset(seed=9)[0])
     for step in range(400):
-        actions = random.integers(2, size=5)
+        actions = native.action_space.sample()
         ours, theirs = native.step(actions), looped.step(actions)
-        for a, b in zip(ours[:4], theirs[:4], strict=True):
-            assert np.array_equal(a, b)
-        assert ours[4].keys() == theirs[4].keys()
-        if mode is AutoresetMode.SAME_STEP:
-            assert np.array_equal(ours[4]["final_obs"], np.stack(theirs[4]["final_obs"]))
-            np.testing.assert_equal(ours[4]["final_info"], theirs[4]["final_info"])
-        else:
-            np.testing.assert_equal(ours[4], theirs[4])
-        masks = [np.ones(5, bool)] * (mode is AutoresetMode.DISABLED)
+        np.testing.assert_equal(ours[:4], theirs[:4])
+        assert_same_info(ours[4], theirs[4])
+        masks = [ours[2] | ours[3]] * (mode is AutoresetMode.DISABLED)
         masks += [np.arange(5) == step % 5] * (step % 7 == 0)
-        for mask in masks:
+        for mask in filter(np.any, masks):
             pair = (env.reset(options={"reset_mask": mask})[0] for env in (native, looped))
             assert np.array_equal(*pair)
+
+
+def assert_same_info(ours, theirs):
+    """Wherever the masks say that there is a value."""
+    assert ours.keys() == theirs.keys()
+    for key, value in ours.items():
+        if isinstance(value, dict):
+            assert_same_info(value, theirs[key])
+        elif not key.startswith("_"):
+            assert np.array_equal(mask := ours[f"_{key}"], theirs[f"_{key}"])
+            assert np.array_equal(value[mask], np.stack(theirs[key][mask]))
 
 
 def test_rendering_shows_the_pattern_and_then_the_answer():

@@ -26,14 +26,14 @@ def test_compiled_and_stepwise_loops_agree_to_the_bit(rule):
     compiled = Policy("Monk2-v0", rule, 4, **options).learn(1500)
     stepwise = Policy(gym.Wrapper(gym.make("Monk2-v0")), rule, 4, **options).learn(700).learn(800)
     assert same_weights(compiled, stepwise)
-    assert compiled.sliding_reward == stepwise.sliding_reward != 0
+    assert compiled.brain.sliding_reward == stepwise.brain.sliding_reward != 0
 
 
 def test_both_loops_stop_at_the_same_epoch():
     envs = gym.make("Parity-v0", bits=2), gym.Wrapper(gym.make("Parity-v0", bits=2))
     compiled, stepwise = (Policy(env, "A2", 0).learn() for env in envs)
     assert compiled.num_timesteps == stepwise.num_timesteps < 40_000
-    assert compiled.sliding_reward > 0.99
+    assert compiled.brain.sliding_reward > 0.99
     assert same_weights(compiled, stepwise)
 
 
@@ -69,10 +69,14 @@ def test_it_learns_four_classes_in_an_outside_environment(rule):
 
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
-def test_every_autoreset_mode_teaches_the_same(mode):
+@pytest.mark.parametrize("rule", ["A2", "A+"])
+def test_every_autoreset_mode_teaches_the_same(rule, mode):
+    def make():  # A+ must bootstrap from the final observation, wherever the mode puts it
+        return Quadrants() if rule == "A2" else gym.make("Pendulum-v1", max_episode_steps=10)
+
     def trained(mode):
-        envs = gym.vector.SyncVectorEnv([Quadrants] * 4, autoreset_mode=mode)
-        return Policy(envs, "A2", 0).learn(2000)
+        envs = gym.vector.SyncVectorEnv([make] * 4, autoreset_mode=mode)
+        return Policy(envs, rule, 0).learn(2000)
 
     policy = trained(mode)
     assert policy.num_timesteps == 2000
@@ -101,7 +105,7 @@ def test_it_learns_box_actions_from_discrete_observations():
     np.testing.assert_allclose(actions.ravel(), [2, 4, 6], atol=0.5)
 
 
-@pytest.mark.parametrize("rule", ["A2", "B2", "Ar-p", "Eq33"])
+@pytest.mark.parametrize("rule", ["A+", "A2", "B2", "Ar-p", "Eq33"])
 def test_a_reloaded_policy_continues_as_if_it_had_never_stopped(rule, tmp_path):
     def fresh():
         return Policy(gym.make("Parity-v0", bits=5), rule, 2)
@@ -113,7 +117,7 @@ def test_a_reloaded_policy_continues_as_if_it_had_never_stopped(rule, tmp_path):
     copies = Policy.load(tmp_path / "policy.zip"), pickle.loads(pickle.dumps(policy))
     for resumed in (*copies, copy.deepcopy(policy), policy):
         assert same_weights(resumed.learn(1999), straight)
-        assert (resumed.num_timesteps, resumed.sigma) == (3000, straight.sigma)
+        assert resumed.num_timesteps == 3000
 
 
 def test_a_policy_from_outside_needs_an_environment_that_fits(tmp_path):

@@ -8,10 +8,8 @@ import pytest
 from scipy import special
 
 from synenv.agents import StochasticSynapsePolicy
-from synenv.agents.cohort import Cohort, Networks, Table, seed_generators
-from synenv.agents.layout import WEIGHTS_FIELD
-from synenv.agents.policy import blueprint_for
-from synenv.agents.rules import RULES
+from synenv.agents.layered.cohort import Cohort, Networks, Table, seed_generators
+from synenv.agents.layered.layout import WEIGHTS_FIELD
 
 BIAS = np.ones(3)
 SIGMA, ETA, GAIN = 1.5, 0.25, 0.4 / np.sqrt(2)
@@ -47,9 +45,8 @@ def test_the_mean_update_is_eta_times_the_gradient(rule, divisor):
         "hidden": (2,),
         "eta": ETA,
     }
-    blueprint = blueprint_for(
-        env, RULES[rule], options | ({} if rule == "Ar-i" else {"sigma": SIGMA})
-    )
+    options |= {} if rule == "Ar-i" else {"sigma": SIGMA}
+    blueprint = StochasticSynapsePolicy(env, rule, 0, **options).brain.blueprint
     network = Networks.newborn(blueprint, [0])
     network.records[0][0, :, WEIGHTS_FIELD:] = [[2, 1.5, 1, 0.5, 1], [2, 3, -1, -1, 0]]
     network.records[1][0, :, WEIGHTS_FIELD:] = [-3, 4, 0.5, 1, -0.5]
@@ -92,7 +89,8 @@ def plain_training(policy, env, steps):
     """The paper in NumPy, drawing from the generators that `policy` starts with."""
     s, rule, means = policy.settings, policy.rule, [w.astype(float) for w in policy.weights]
     draws = [
-        [xoshiro(c[:4].view(np.uint32)) for c in cells[0]] for cells in policy.network().records
+        [xoshiro(c[:4].view(np.uint32)) for c in cells[0]]
+        for cells in policy.brain.network().records
     ]
     past, sigma, sliding, rewards = [0.0] * len(means), s.sigma, 0.0, []
     for step in range(steps):
@@ -133,4 +131,6 @@ def test_training_matches_a_plain_float64_version(rule, hidden, skip):
     policy.learn(150)
     for ours, plain in zip(policy.weights, means, strict=True):
         np.testing.assert_allclose(ours, plain, atol=3e-4)
-    assert (policy.sliding_reward, policy.sigma) == pytest.approx((sliding, sigma), abs=1e-5)
+    assert (policy.brain.sliding_reward, policy.brain.sigma) == pytest.approx(
+        (sliding, sigma), abs=1e-5
+    )

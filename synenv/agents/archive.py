@@ -53,11 +53,12 @@ def _contents(file: Any) -> tuple[dict[str, Any], Arrays]:
         if damaged := archive.testzip():
             raise ValueError(f"it is damaged, in {damaged!r}")
         manifest = json.loads(archive.read(_MANIFEST))
-        if manifest["format_version"] != FORMAT_VERSION:
+        if (version := manifest.pop("format_version")) != FORMAT_VERSION:
             raise ValueError(
-                f"its format version is {manifest['format_version']!r}, "
+                f"its format version is {version!r}, "
                 f"and this synenv reads {FORMAT_VERSION}: upgrade synenv"
             )
+        del manifest["synenv"]
         return manifest, {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()

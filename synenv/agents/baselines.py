@@ -13,63 +13,80 @@ import gymnasium as gym
 import numpy as np
 
 from synenv.agents.archive import Arrays, like
-from synenv.agents.cohort import WEIGHT_LIMIT, DivergedError
-from synenv.agents.settings import layer_sizes
-from synenv.checks import all_of, needs_extra, whole
+from synenv.agents.base import WEIGHT_LIMIT, DivergedError
+from synenv.checks import all_of, layer_sizes, needs_extra, one_of, whole
 from synenv.envs import lookup
 
 BASELINES = {
     "PPO": "proximal policy optimisation, from Stable-Baselines3",
     "A2C": "advantage actor-critic, from Stable-Baselines3",
     "DQN": "deep Q-learning, from Stable-Baselines3",
+    "SAC": "soft actor-critic, from Stable-Baselines3",
+    "ARS": "augmented random search, from SB3-Contrib",
 }
 DEFAULT_STEPS = 100_000
-NETWORK = ("hidden", "policy_kwargs")  # the settings that give the weights their meaning
+NETWORK = ("hidden", "activation", "policy_kwargs")  # what gives the weights their meaning
+_ACTIVATIONS = {"tanh": "Tanh", "relu": "ReLU"}
 _SET_BY_US = {"self", "policy", "env", "seed", "_init_setup_model"}
+_ONLY = {"DQN": gym.spaces.Discrete, "SAC": gym.spaces.Box}
 _one_at_a_time = threading.RLock()
 
 
 def algorithm(name: str) -> Any:
-    return getattr(needs_extra("baselines", "stable_baselines3", name), name)
+    module = "sb3_contrib" if name == "ARS" else "stable_baselines3"
+    return getattr(needs_extra("baselines", module, name), "PPO" if name == "IPPO" else name)
 
 
-def resolve(name: str, env: gym.Env[Any, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+def resolve(
+    name: str, env: Any, options: Mapping[str, Any], usual: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
     """The preset of `name` on `env`, overridden by `options`.
 
-    Options are the algorithm's own arguments, `hidden` and `n_envs`. A task with no preset gets
-    Stable-Baselines3's defaults.
+    Options are the algorithm's own arguments, `hidden`, `activation`, `n_envs` and any in `usual`.
+    A task with no preset gets the algorithm's defaults.
     """
     arguments = inspect.signature(algorithm(name).__init__).parameters.keys() - _SET_BY_US
-    all_of("option", options, ["hidden", "n_envs", *sorted(arguments)])
-    presets = json.loads(files(__package__).joinpath("baseline_presets.json").read_text("utf-8"))
-    preset = presets.get(name, {}).get(lookup.task_id(env), {})
-    settings = {"hidden": (64, 64), "n_envs": 1, "steps": DEFAULT_STEPS, **preset, **options}
+    defaults = {"hidden": () if name == "ARS" else (64, 64), "n_envs": 1, **(usual or {})}
+    all_of("option", options, [*defaults, "activation", *sorted(arguments)])
+    if not isinstance(env.action_space, _ONLY.get(name, gym.Space)):
+        raise ValueError(f"{name} needs {_ONLY[name].__name__} actions, not {env.action_space}")
+    text = files(__package__).joinpath("baseline_presets.json").read_text("utf-8")
+    presets = json.loads(text).get(name, {})
+    preset = presets.get(lookup.task_id(env), presets.get(lookup.metric_of(env), {}))
+    settings = {**defaults, "steps": DEFAULT_STEPS, **preset, **options}
     settings["hidden"] = layer_sizes(settings["hidden"])
     settings["n_envs"] = whole("n_envs", settings["n_envs"], 1, 4096)
+    one_of("activation", settings.get("activation", "tanh"), _ACTIVATIONS)
     return settings
 
 
-def build(
-    name: str, make_env: Callable[[], gym.Env[Any, Any]], settings: Mapping[str, Any], seed: int
-) -> Any:
+def build(name: str, make_env: Callable[[], Any], settings: Mapping[str, Any], seed: int) -> Any:
     """An untrained model."""
-    model = algorithm(name)
+    algorithm(name)
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    arguments = {"device": "cpu", **settings}
-    arguments.pop("steps", None)
-    env = DummyVecEnv([make_env] * arguments.pop("n_envs"))
+    return build_on(name, DummyVecEnv([make_env] * settings["n_envs"]), settings, seed)
+
+
+def build_on(name: str, env: Any, settings: Mapping[str, Any], seed: int) -> Any:
+    import torch
+
+    arguments = {
+        "device": "cpu",
+        **{k: v for k, v in settings.items() if k not in ("steps", "n_envs")},
+    }
     network = {"net_arch": list(arguments.pop("hidden")), **arguments.pop("policy_kwargs", {})}
+    if "activation" in arguments:
+        network["activation_fn"] = getattr(torch.nn, _ACTIVATIONS[arguments.pop("activation")])
     # Copy i gets seed + i, so runs with neighbouring seeds would share most of their episodes.
-    spread = int(np.random.SeedSequence(seed).generate_state(1)[0]) >> 1
-    return model("MlpPolicy", env, policy_kwargs=network, seed=spread, **arguments)
+    spread = int(np.random.SeedSequence(seed).generate_state(1)[0]) >> 2
+    return algorithm(name)("MlpPolicy", env, policy_kwargs=network, seed=spread, **arguments)
 
 
 @contextmanager
 def isolated() -> Iterator[None]:
     """One torch thread, and the global generators to ourselves: Stable-Baselines3 reseeds them."""
-    import torch
-
+    torch = needs_extra("baselines", "torch", "a baseline")
     with _one_at_a_time, torch.random.fork_rng(devices=[]):
         threads, python_state = torch.get_num_threads(), random.getstate()
         numpy_state = np.random.get_state()  # noqa: NPY002
@@ -118,15 +135,18 @@ def restore(
     steps: int,
 ) -> Any:
     """A model with trained weights, and a fresh optimiser."""
-    if not _is_sound(arrays):
-        raise DivergedError(f"the weights of {name} diverged: lower its learning_rate")
-    algorithm(name)
-    import torch
-
     with isolated():
         model = build(name, make_env, settings, seed)
+    set_weights(model, arrays)
+    model.num_timesteps = steps
+    return model
+
+
+def set_weights(model: Any, arrays: Arrays) -> None:
+    import torch
+
+    if not _is_sound(arrays):
+        raise DivergedError("the baseline's weights diverged: lower its learning_rate")
     model.policy.load_state_dict(
         {key: torch.tensor(like(arrays, key, own)) for key, own in weights(model).items()}
     )
-    model.num_timesteps = steps
-    return model

@@ -4,11 +4,17 @@ A rule maps what one synapse can know, and the scalars broadcast to all, to the 
 weight. It is plain arithmetic, so it runs on floats, on NumPy arrays and on SIMD lanes.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from synenv.simd.compiler import inlined
+
+_inlined_once = cache(inlined)
 
 Value = Any  # a float, an array of them, or lanes
 
@@ -46,6 +52,7 @@ class Rule:
             its weights, at a fraction of the cost. "synapse" draws every weight. "cell" keeps the
             weights fixed and draws a ±1 output.
         penalty: Whether the rule has the λ term. The others have λ = 0.
+        like, code: For a user's rule, whose presets it takes, and its body as `tracing` wrote it.
     """
 
     name: str
@@ -53,6 +60,23 @@ class Rule:
     noise: Literal["sum", "synapse", "cell"]
     penalty: bool
     summary: str
+    like: str = ""
+    code: str = ""
+
+    def compiled(self) -> Any:
+        """The update, made known to Numba in this process."""
+        return _inlined_once(function_of(self.code) if self.code else self.update)
+
+
+@cache
+def function_of(code: str) -> Any:
+    """A traced rule as a function, named by its code so that the kernel cache can tell it apart."""
+    name, names = (
+        f"rule_{hashlib.sha256(code.encode()).hexdigest()[:16]}",
+        {"np": np, "__name__": __name__},
+    )
+    exec(f"def {name}(s, b):\n{code}", names)
+    return names[name]
 
 
 @inlined
@@ -101,5 +125,4 @@ RULES = {
         Rule("Eq33", time_averaged, "sum", True, "A2 with a time-averaged mean: fails, by design"),
     )
 }
-for _update in {rule.update for rule in RULES.values()}:
-    inlined(_update)
+BUILT_IN = tuple(RULES)

@@ -1,110 +1,121 @@
-"""Learning through `reset` and `step`, on any environment."""
+"""Acting and learning through `reset` and `step`, on any environment."""
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from synenv.agents import kernels
-from synenv.agents.cohort import Array, Cohort
-from synenv.agents.network import NOISES, NONE
+from synenv.agents import engine
+from synenv.agents.engine import BAD_OBSERVATION, BAD_REWARD, GOING, TERMINATED, TRUNCATED, Brain
+from synenv.envs.base import Array
 from synenv.envs.spaces import Cells
-from synenv.simd.memory import aligned_zeros
 
-MAX_TRIAL_BYTES = 8 << 30
+_NO_ROWS = np.zeros(0, np.int64)
+
+
+def raise_for(status: int, brain: Brain, rewards: Any = None) -> None:
+    """Turn a kernel's complaint into an error."""
+    if status == BAD_OBSERVATION:
+        raise ValueError("an observation is not finite")
+    if status == BAD_REWARD:
+        low, high = brain.constants[["lowest", "highest"]].item()
+        culprits = [r for r in np.ravel(rewards) if r is not None and not low <= r <= high]
+        what = f"the reward {culprits[0]}" if culprits else "a reward"
+        if culprits and not np.isfinite(culprits[0]):
+            raise ValueError(f"{what} is not finite")
+        raise ValueError(f"{what} is outside reward_range=({low:g}, {high:g})")
 
 
 class Actor:
-    """A one-seed cohort that answers observations, and remembers `copies` of them."""
+    """Answers observations, and learns nothing."""
 
-    def __init__(self, cohort: Cohort, cells: Cells, copies: int = 1, noisy: bool = True) -> None:
-        layout, rule = cohort.layout, cohort.blueprint.rule
-        if 4 * copies * layout.size > MAX_TRIAL_BYTES:
-            raise ValueError(f"{copies:,} copies of this network need over 8 GiB: use fewer")
-        self.cohort, self.cells = cohort, cells
-        self._layers, self._state = layout.layers, cohort.blocks[0]
-        self._act = kernels.acting(NOISES[rule.noise] if noisy else NONE, rule.noise == "cell")
-        self._trials = aligned_zeros((copies, layout.size))
-        self._activities = aligned_zeros((copies, layout.activity_size))
-
-    def outputs(self, inputs: Array) -> Array:
-        """For each row of `inputs`, the class and then the output cells' x."""
-        outputs = np.empty((len(inputs), 1 + self.cells.outputs), np.float32)
-        bad = self._act(self._layers, self._state, inputs, self._trials, self._activities, outputs)
-        if bad >= 0:
-            raise ValueError(f"an observation is not finite: {inputs[bad]}")
-        return outputs
+    def __init__(self, brain: Brain, cells: Cells, noisy: bool, copies: int = 1) -> None:
+        self.brain, self.cells = brain, cells
+        self._bound, self._act = brain.bound(copies), engine.acting(brain.engine, noisy)
 
     def actions(self, inputs: Array) -> Array:
-        outputs = self.outputs(inputs)
-        if self.cells.discrete:
-            return self.cells.choose(outputs[:, 0])
-        return self.cells.scale(np.tanh(outputs[:, 1:]))
+        out = np.empty((len(inputs), 1 + self.cells.outputs), np.float32)
+        return self._actions(inputs, _NO_ROWS, out)
+
+    def _actions(self, inputs: Array, rows: Array, out: Array) -> Array:
+        if status := self._act(*self._bound, inputs, rows, out):
+            raise_for(status, self.brain)
+        return self.cells.choose(out[:, 0]) if self.cells.discrete else self.cells.scale(out[:, 1:])
 
 
 class Learner(Actor):
-    """An actor in an environment. It keeps its place between calls of `run`."""
+    """Learns from a batch of environments that its caller steps."""
 
-    def __init__(self, cohort: Cohort, cells: Cells, env: Any, first_reset: dict[str, Any]) -> None:
-        copies = env.num_envs if isinstance(env, VectorEnv) else 1
-        super().__init__(cohort, cells, copies)
-        self.env, self._first_reset = env, first_reset
-        self._constants = cohort.blueprint.constants()
-        self._rewards = np.zeros(copies, np.float32)
-        self._reinforce = kernels.reinforcing(cohort.blueprint.rule)
-        self._observation: Any = None  # None between episodes
-        self._actions: Any = None
-        self._restarting = np.zeros(copies, bool)  # copies whose next step only resets them
+    def __init__(self, brain: Brain, cells: Cells, copies: int) -> None:
+        super().__init__(brain, cells, True, copies)
+        self._learn = engine.learning(brain.engine)
+        self.everyone = np.arange(copies)
+        self._out = np.zeros((copies, 1 + cells.outputs), np.float32)
 
-    def run(self, last: int, may_stop: bool) -> None:
-        """Learn up to step `last`, or with `may_stop` until the task is solved."""
-        step = self._step_all if isinstance(self.env, VectorEnv) else self._step_one
-        taken = self.cohort.taken
-        while taken.item() < last:
-            if self._observation is None:
-                self._observation, _ = self.env.reset(**self._first_reset)
-                self._first_reset = {}
-            if step() and may_stop:
-                self.cohort.running[:] = False
-                return
+    def act(self, inputs: Array, rows: Array) -> Array:
+        """New actions for `rows`. The others repeat their last."""
+        if len(inputs) != len(self._out):
+            raise ValueError(f"an observation is not in {self.cells.observation_space}")
+        return self._actions(inputs if len(rows) else inputs[:0], rows, self._out)
 
-    def _learn(self, rewards: Array) -> bool:
-        return self._reinforce(  # type: ignore[no-any-return]
-            *(self._layers, self._constants, self._state, self.cohort.taken),
-            *(rewards, self._trials, self._activities),
-        )
+    def reward(self, inputs: Array, rows: Array, rewards: Array, endings: Array) -> int:
+        """`inputs` is what each copy saw after its step, before any reset."""
+        if not len(inputs) == len(rewards) == len(endings) == len(self._out):
+            raise ValueError(f"expected {len(self._out)} observations, rewards and endings a step")
+        status: int = self._learn(*self._bound, inputs, rows, rewards, endings)
+        if status >= BAD_REWARD:
+            raise_for(status, self.brain, rewards[rows])
+        return status
 
-    def _step_one(self) -> bool:
-        inputs, batched = self.cells.encode(self._observation)
-        if batched:
-            raise ValueError(f"the observation is not in {self.cells.observation_space}")
-        observation, reward, terminated, truncated, _ = self.env.step(self.actions(inputs)[0])
-        self._observation = None if terminated or truncated else observation
-        self._rewards[0] = self.cohort.blueprint.settings.scaled(float(reward))
-        return self._learn(self._rewards)
 
-    def _step_all(self) -> bool:
-        inputs, _ = self.cells.encode(self._observation)
-        if len(inputs) != len(self._rewards):
-            raise ValueError(f"{len(self._rewards)} copies gave {len(inputs)} observations")
-        real = ~self._restarting if self._restarting.any() else slice(None)
-        if self._actions is None:
-            self._actions = self.actions(inputs)
-        else:
-            self._actions[real] = self.actions(inputs[real])
-        self._observation, rewards, terminated, truncated, _ = self.env.step(self._actions.copy())
-        rewards = self.cohort.blueprint.settings.scaled(np.asarray(rewards, float)[real])
-        solved = self._learn(rewards.astype(np.float32))
-        ended, mode = terminated | truncated, autoreset_mode(self.env)
+class Stepper:
+    """Drives an environment with a learner. It keeps its place between calls."""
+
+    def __init__(self, brain: Brain, cells: Cells, env: Any, first_reset: dict[str, Any]) -> None:
+        many = isinstance(env, VectorEnv)
+        self._step = self._step_all if many else self._step_one
+        self._learner = Learner(brain, cells, env.num_envs if many else 1)
+        self._env, self._reset, self._encode = env, first_reset, cells.encode
+        self._inputs: Any = None  # None between episodes
+        self._rows = self._learner.everyone  # those whose next step is not just a reset
+        self._reward, self._ending = np.zeros(1), np.zeros(1, np.int64)
+
+    def __call__(self, last: int, may_stop: bool) -> int:
+        clock = self._learner.brain.clock
+        while clock.item() < last:
+            if self._inputs is None:
+                self._inputs = self._encode(self._env.reset(**self._reset)[0])[0]
+                self._reset = {}
+            if (status := self._step()) and may_stop:
+                return status
+        return engine.FINE
+
+    def _step_one(self) -> int:
+        action = self._learner.act(self._inputs, self._rows)[0]
+        observation, self._reward[0], terminated, truncated, _ = self._env.step(action)
+        self._ending[0] = TERMINATED if terminated else TRUNCATED if truncated else GOING
+        inputs = self._inputs if terminated else self._encode(observation)[0]
+        self._inputs = None if terminated or truncated else inputs
+        return self._learner.reward(inputs, self._rows, self._reward, self._ending)
+
+    def _step_all(self) -> int:
+        env, rows, mode = self._env, self._rows, autoreset_mode(self._env)
+        actions = self._learner.act(self._inputs, rows)
+        observations, rewards, terminated, truncated, info = env.step(actions)
+        self._inputs = after = self._encode(observations)[0]
+        endings = np.where(terminated, TERMINATED, np.where(truncated, TRUNCATED, GOING))
+        if mode is AutoresetMode.SAME_STEP and (cut := endings == TRUNCATED).any():
+            after = after.copy()
+            after[cut] = self._encode(np.stack(info["final_obs"][cut]))[0]
+        status = self._learner.reward(after, rows, np.array(rewards, float), endings)
         if mode is AutoresetMode.NEXT_STEP:
-            self._restarting = ended
-        elif mode is AutoresetMode.DISABLED and ended.any():
-            self._observation, _ = self.env.reset(options={"reset_mask": ended})
-        return solved
+            self._rows = np.flatnonzero(endings == GOING)
+        elif mode is AutoresetMode.DISABLED and endings.any():
+            self._inputs = self._encode(env.reset(options={"reset_mask": endings != GOING})[0])[0]
+        return status
 
 
-def autoreset_mode(env: gym.vector.VectorEnv[Any, Any, Any]) -> AutoresetMode:
+def autoreset_mode(env: VectorEnv[Any, Any, Any]) -> AutoresetMode:
     # Gymnasium's own vectorisers write the mode into metadata that all copies of a class share,
     # so a later environment can overwrite it. The attribute is the environment's own.
     stated = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)

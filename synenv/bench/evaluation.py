@@ -1,7 +1,9 @@
 """Scoring any policy that has `predict`."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import gymnasium as gym
@@ -9,11 +11,18 @@ import numpy as np
 
 from synenv.checks import whole
 from synenv.envs import lookup
+from synenv.envs.encoder import check_same_encoder
 from synenv.envs.task import Patterns
 
-DEFAULT_EPISODES = 100
+DEFAULT_EPISODES, SPIKING_EPISODES, MAX_EPISODES = 100, 200, 100_000
+SETTLING_SECONDS = 1.0
+# The first seed of the episodes that tuning sees, and of those that are reported. Training runs
+# count their seeds from 0.
+HELD_OUT = (1_900_000_000, 2_000_000_000)
 MAX_EPISODE_STEPS = 1_000_000
-_BATCH = 16_384
+_BATCH, _COPIES = 16_384, 256
+
+Play = Iterator[tuple[Any, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -21,7 +30,8 @@ class Evaluation:
     """A score and what it was measured on.
 
     Attributes:
-        metric: "accuracy", from 0 to 1, or "return", the mean over episodes.
+        metric: "accuracy", from 0 to 1; "RMSE", in degrees, where lower is better;
+            "reward per step"; or "return", the mean over episodes.
         episodes: How many patterns or episodes.
         split: Which patterns, on a classification task.
     """
@@ -43,8 +53,8 @@ def evaluate(
     """Score `policy`, with its noise off.
 
     A classification task gives the exact accuracy over the test split, or over the `split` that
-    you name. Any other environment gives the mean return of `episodes` (100) seeded episodes.
-    Further keywords go to the environment.
+    you name. Others play `episodes` held-out episodes, chosen by `seed`: 200 of a spiking task,
+    and 100 of anything else. Further keywords go to the environment.
     """
     if not callable(getattr(policy, "predict", None)):
         raise TypeError(
@@ -53,6 +63,7 @@ def evaluate(
     made = lookup.make(env, env_kwargs)
     try:
         core = lookup.classification_inside(made)
+        check_same_encoder(policy, core)
         if core and episodes is not None:
             raise ValueError("episodes does not apply: accuracy is over every pattern of the split")
         return score(policy, made, core.scored_split if core else "test", episodes, seed)
@@ -61,28 +72,52 @@ def evaluate(
             made.close()
 
 
-def metric_of(env: Any) -> str:
-    return "accuracy" if lookup.classification_inside(env) else "return"
-
-
 def score(
     policy: Any, env: Any, split: str, episodes: int | None = None, seed: int = 0
 ) -> Evaluation:
     if plain := lookup.plain_classification(env):
         patterns = plain.task.split(split)
         return Evaluation(_accuracy(policy, patterns, plain), "accuracy", len(patterns), split)
-    if isinstance(env, gym.vector.VectorEnv):
+    native = lookup.plain(env)
+    if isinstance(env, gym.vector.VectorEnv) and not native:
         raise TypeError("scoring needs a single environment or an id, not a vector environment")
+    first_seed = HELD_OUT[split == "test"] + whole("seed", seed, 0, 999) * MAX_EPISODES
     if core := lookup.classification_inside(env):
         # Wrappers may change what the policy sees or does, so play one epoch through them.
         with core.showing(split):
             count = len(core.patterns)
-            ends = (_episode(policy, env, None if i else seed)[1] for i in range(count))
-            right = sum(bool(info["is_success"]) for info in ends)
+            plays = (_episode(policy, env, None if i else first_seed) for i in range(count))
+            right = sum(bool(info["is_success"]) for *_, (_, info) in plays)
         return Evaluation(right / count, "accuracy", count, split)
-    count = whole("episodes", DEFAULT_EPISODES if episodes is None else episodes, 1, 10**8)
-    total = math.fsum(_episode(policy, env, None if i else seed)[0] for i in range(count))
-    return Evaluation(total / count, "return", count)
+    metric = lookup.metric_of(env)
+    default = DEFAULT_EPISODES if metric == "return" else SPIKING_EPISODES
+    count = whole("episodes", default if episodes is None else episodes, 1, MAX_EPISODES)
+    seeds = range(first_seed, first_seed + count)
+    if native:
+        batches = (seeds[at : at + _COPIES] for at in range(0, count, _COPIES))
+        plays = (_episode(policy, native.vectorised(len(b), "Disabled"), b[0]) for b in batches)
+    else:
+        plays = (_episode(policy, env, seed) for seed in seeds)
+    if metric == "RMSE":
+        return Evaluation(_tracking_error(plays, env), metric, count)
+    rewards = [np.ravel([reward for reward, _ in play]) for play in plays]
+    per = count if metric == "return" else sum(map(len, rewards))
+    return Evaluation(math.fsum(map(np.sum, rewards)) / per, metric, count)
+
+
+def _tracking_error(plays: Iterable[Play], env: Any) -> float:
+    """The arm's root mean square error in degrees, once it has had time to reach the target."""
+    constants = lookup.native_inside(env).constants  # type: ignore[union-attr]
+    first = round(SETTLING_SECONDS / constants.dt)
+    errors = [
+        np.ravel(
+            [info["angle"] - info["target"] for _, info in islice(play, max(first - 1, 0), None)]
+        )
+        for play in plays
+    ]
+    if not sum(map(len, errors)):
+        raise ValueError(f"the arm is scored from step {first} on: its episodes end before that")
+    return float(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
 
 
 def _accuracy(policy: Any, patterns: Patterns, env: Any) -> float:
@@ -104,19 +139,20 @@ def _accuracy(policy: Any, patterns: Patterns, env: Any) -> float:
     return right / len(patterns)
 
 
-def _episode(policy: Any, env: Any, seed: int | None) -> tuple[float, dict[str, Any]]:
-    """The return and the last info."""
+def _episode(policy: Any, env: Any, seed: int | None) -> Play:
+    """Each step's reward and info. The copies of a vector environment must end together."""
     observation, _ = env.reset(seed=seed)
-    total, state = 0.0, None
+    state, discrete = None, isinstance(env.action_space, gym.spaces.Discrete)
+    many = isinstance(env, gym.vector.VectorEnv)
     for _ in range(MAX_EPISODE_STEPS):
         memory: dict[str, Any] = {} if state is None else {"state": state}
         action, state = policy.predict(observation, deterministic=True, **memory)
-        if isinstance(env.action_space, gym.spaces.Discrete):
+        if discrete:
             action = np.asarray(action).item()  # some environments use it as a dictionary key
         observation, reward, terminated, truncated, info = env.step(action)
-        if not math.isfinite(reward):
+        if not many and not math.isfinite(reward):
             raise ValueError(f"the reward {reward} is not finite")
-        total += float(reward)
-        if terminated or truncated:
-            return total, info
+        yield reward, info
+        if truncated[0] if many else terminated or truncated:
+            return
     raise ValueError(f"an episode ran past {MAX_EPISODE_STEPS:,} steps: add a TimeLimit wrapper")

@@ -4,15 +4,17 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from typing import Any, cast
 
 import numpy as np
 
-from synenv.agents.cohort import Blueprint, Cohort, Networks, Table
-from synenv.agents.layout import whole_groups
+from synenv.agents.layered.brain import LayeredBrain
+from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table
 from synenv.agents.policy import StochasticSynapsePolicy
 from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Array, Runs, checkpoints
-from synenv.envs.classification import ClassificationEnv
+from synenv.envs import lookup
+from synenv.simd.lanes import whole_groups
 
 CURVE_POINTS = 40
 MAX_BYTES = 8 << 30
@@ -21,8 +23,9 @@ _COHORT_FLOATS = 1 << 20
 _STEPS_PER_SCORED_PATTERN = 8
 
 
-def train(job: Job, blueprint: Blueprint, env: ClassificationEnv) -> Runs:
-    count = len(job.seeds)
+def train(job: Job, blueprint: Blueprint) -> Runs:
+    count, env = len(job.seeds), lookup.plain_classification(job.env)
+    assert env is not None
     if 4 * count * blueprint.alone.synapses > MAX_BYTES:
         raise ValueError(f"{count:,} seeds of this network need over 8 GiB: train fewer at once")
     last = job.steps or blueprint.settings.max_steps
@@ -63,8 +66,10 @@ def train(job: Job, blueprint: Blueprint, env: ClassificationEnv) -> Runs:
             cancelled.set()
 
     def policy(index: int) -> StochasticSynapsePolicy:
-        network = networks[[index]]
-        return StochasticSynapsePolicy.of(blueprint, network, job.make_env(), job.seeds[index])
+        rule: Any = blueprint.rule
+        trained = StochasticSynapsePolicy(job.make_env(), rule, job.seeds[index], **job.options)
+        cast(LayeredBrain, trained.brain).adopt(networks[[index]])
+        return trained
 
     settings, seeds = asdict(blueprint.settings), np.array(job.seeds)
     return Runs(job.name, job.agent, settings, "accuracy", seeds, curves, policy)

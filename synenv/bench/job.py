@@ -10,8 +10,7 @@ import gymnasium as gym
 import joblib
 import numpy as np
 
-from synenv.agents.policy import MAX_SEED
-from synenv.agents.settings import MAX_STEPS
+from synenv.agents.base import MAX_SEED, MAX_STEPS
 from synenv.checks import whole
 from synenv.envs import lookup
 
@@ -45,12 +44,14 @@ class Job:
 def env_factory(env: Any, env_kwargs: dict[str, Any] | None) -> tuple[str, Callable[[], Any]]:
     made = lookup.make(env, env_kwargs)
     name = made.spec.id if made.spec else type(made.unwrapped).__name__
-    if made is not env:
+    if made is not env and lookup.plain_classification(made):
+        made.unwrapped.spec = None  # it holds a dataset's raw rows, which no copy needs
+    elif made is not env:
         made.close()
         # The spec, not the id: a worker process has not seen the user's registrations.
         return name, partial(gym.make, made.spec)
     if isinstance(made, gym.vector.VectorEnv):
-        made = lookup.plain_classification(made)
+        made = lookup.plain(made)
         if made is None:
             raise TypeError("train() makes its own copies: give it one environment or an id")
     return name, partial(copy.deepcopy, made)

@@ -1,5 +1,6 @@
 """Figures, drawn without pyplot so that they need no screen and touch no global state."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from synenv.bench import summary
+from synenv.checks import printable
 from synenv.files import PathLike, replacing
 
 MAX_TASKS, MAX_LINES = 24, 20  # in one figure; the tables hold the rest
@@ -15,7 +17,9 @@ _COLOURS = [colormaps["tab20"](2 * i % 20 + i // 10) for i in range(MAX_LINES)]
 _AXES = {"curve_steps": "environment steps", "curve_seconds": "CPU seconds"}
 
 
-def grid(rows: int, columns: int, size: tuple[float, float] = (4.2, 3.0), **shared: Any) -> Any:
+def grid(
+    rows: int, columns: int, size: tuple[float, float] = (4.2, 3.0), **shared: Any
+) -> tuple[Figure, Any]:
     """A figure and its [row, column] axes, each of `size` inches."""
     figure = Figure((size[0] * columns, size[1] * rows), layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **shared)
@@ -33,7 +37,7 @@ def save(figure: Figure, path: PathLike) -> Path:
 
 def plain(text: str) -> str:
     """Users' text, kept from being read as mathematics."""
-    return "".join(c if c.isprintable() else "?" for c in text[:60]).replace("$", r"\$")
+    return printable(text[:60]).replace("$", r"\$")
 
 
 def band(panel: Any, xs: Any, ys: Any, colour: Any) -> Any:
@@ -46,18 +50,24 @@ def band(panel: Any, xs: Any, ys: Any, colour: Any) -> Any:
     return panel.plot(at, middle, color=colour, marker="o", markevery=[-1], markersize=3)[0]
 
 
-def learning_curves(tasks: list[tuple[str, Any]]) -> tuple[Figure, Any]:
-    """A row for each task: its scores against steps, and against CPU time."""
+def learning_curves(tasks: list[tuple[str, Any]], references: Sequence[Any]) -> Figure:
+    """A row for each task: scores against steps and CPU time, between chance and the oracle."""
     tasks = tasks[:MAX_TASKS]
-    figure, axes = grid(len(tasks), 2, (5.4, 3.0), sharey="row")
+    figure, axes = grid(len(tasks), 2, (5.4, 3.4), sharey="row")
     colours: dict[str, Any] = {}
-    for (task, task_runs), panels in zip(tasks, axes, strict=True):
+    for (task, task_runs), panels, ends in zip(tasks, axes, references, strict=False):
         sound = task_runs[task_runs["status"] == "ok"]
         lines = {}
         for name, runs in list(sound.groupby("contender", sort=False))[:MAX_LINES]:
             colour = colours.setdefault(name, _COLOURS[len(colours) % MAX_LINES])
             for panel, column in zip(panels, _AXES, strict=True):
-                lines[name] = band(panel, runs[column], runs["curve_scores"], colour)
+                if runs["steps"].max() == 0:  # a fixed controller
+                    lines[name] = panel.axhline(runs["score"].median(), color=colour, lw=1)
+                else:
+                    lines[name] = band(panel, runs[column], runs["curve_scores"], colour)
+        for name, style in (("chance", "--"), ("oracle", ":")) if ends else ():
+            for panel in panels:
+                lines[f"({name})"] = panel.axhline(getattr(ends, name), c="black", ls=style, lw=0.8)
         for panel, label in zip(panels, _AXES.values(), strict=True):
             panel.set(xscale="log" if lines else "linear", xlabel=label)
         panels[0].set(ylabel=plain(summary.metric_of(task_runs)))
@@ -67,9 +77,9 @@ def learning_curves(tasks: list[tuple[str, Any]]) -> tuple[Figure, Any]:
             ["."] * len(lines),
             loc="upper left",
             bbox_to_anchor=(1, 1.05),
-            fontsize=8,
+            fontsize=7,
         )
         legend.set_frame_on(False)
         for text, name in zip(legend.get_texts(), lines, strict=True):
             text.set_text(plain(name))  # a label that starts with _ would be dropped
-    return figure, axes
+    return figure

@@ -1,97 +1,81 @@
 """Every agent that `synenv.train` knows by name."""
 
-from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
-from synenv.agents import StochasticSynapsePolicy, archive, baselines
-from synenv.agents.policy import blueprint_for
-from synenv.agents.rules import RULES, Rule
-from synenv.bench import in_lanes, one_by_one
-from synenv.bench.job import Job
-from synenv.bench.runs import Runs
+from synenv.agents import SpikingPolicy, StochasticSynapsePolicy, SupervisedPolicy
+from synenv.agents.baselines import BASELINES
+from synenv.agents.controllers import CONTROLLERS
+from synenv.agents.rules import BUILT_IN, RULES
+from synenv.agents.user_rules import traced_rule
+from synenv.bench.agents.base import Agent
+from synenv.bench.agents.baselines import BaselineAgent
+from synenv.bench.agents.ours import PolicyAgent
+from synenv.bench.agents.outside import OutsideAgent
+from synenv.bench.agents.teams import IndependentPPO
 from synenv.checks import one_of
-from synenv.envs import lookup
-from synenv.files import PathLike
+
+Update = TypeVar("Update", bound=Callable[..., Any])
+
+_registered: dict[str, Agent] = {}
 
 
-@dataclass(frozen=True)
-class Agent(ABC):
-    """A way to train. It is sent whole to worker processes, which may not know its name."""
+def register_agent(name: str, make: Callable[..., Any], summary: str = "") -> None:
+    """Let `synenv.train` and suites run your agent under `name`.
 
-    name: str
-    summary: str
-
-    @abstractmethod
-    def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:
-        """Every hyperparameter on `env`. Raises if an option or the environment will not do."""
-
-    @abstractmethod
-    def train(self, job: Job) -> Runs: ...
-
-    def seeds_at_once(self, env: Any, options: dict[str, Any]) -> int:
-        """How many seeds make a good piece of work for one core."""
-        return 1
-
-    def save(self, runs: Runs, index: int, path: PathLike) -> None:
-        runs.policy(index).save(path)
-
-    def load(self, path: PathLike, env: Any) -> Any:
-        raise ValueError(f"{self.name} has no policy file")
+    `make(env, seed, **options)` must return an object with `predict(observation, deterministic)`
+    as in Stable-Baselines3, and `learn(steps)`, which is called several times to draw the curve.
+    """
+    check_name_is_free(name, _registered)
+    if not callable(make):
+        raise TypeError(f"make must be a function of (env, seed), not {type(make).__name__}")
+    _registered[name] = OutsideAgent(name, summary, make)
 
 
-@dataclass(frozen=True)
-class RuleAgent(Agent):
-    rule: Rule
-
-    def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:
-        return asdict(blueprint_for(env, self.rule, options).settings)
-
-    def train(self, job: Job) -> Runs:
-        blueprint = blueprint_for(job.env, self.rule, job.options)
-        if plain := lookup.plain_classification(job.env):
-            return in_lanes.train(job, blueprint, plain)
-        return one_by_one.train_rule(job, blueprint)
-
-    def seeds_at_once(self, env: Any, options: dict[str, Any]) -> int:
-        layout = blueprint_for(env, self.rule, options).fastest_layout(256)
-        return 256 if layout.seeds > 1 and lookup.plain_classification(env) else 1
-
-    def load(self, path: PathLike, env: Any) -> Any:
-        return StochasticSynapsePolicy.load(path, env)
+def check_name_is_free(name: str, replaceable: Collection[str]) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"a name must be some text, not {name!r}")
+    if name in agents() and name not in replaceable:
+        raise ValueError(f"the name {name!r} is taken")
 
 
-@dataclass(frozen=True)
-class BaselineAgent(Agent):
-    def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:
-        return baselines.resolve(self.name, env, options)
+def register_rule(
+    name: str, noise: str = "sum", like: str | None = None
+) -> Callable[[Update], Update]:
+    """Decorate `rule(s, b)`, which returns the change of one synapse's mean weight.
 
-    def train(self, job: Job) -> Runs:
-        return one_by_one.train_baseline(job)
+    `s` is a `Synapse` and `b` a `Broadcast`, both from `synenv.agents.rules`. The rule then works
+    wherever a built-in one does. Constants that it reads are fixed at this moment.
 
-    def save(self, runs: Runs, index: int, path: PathLike) -> None:
-        """In our own format, since Stable-Baselines3's is a pickle."""
-        model = runs.policy(index)
-        kept = {key: runs.settings[key] for key in baselines.NETWORK if key in runs.settings}
-        manifest = {"agent": self.name, "settings": kept, "steps": model.num_timesteps}
-        archive.write(path, manifest | lookup.recipe(model.env.envs[0]), baselines.weights(model))
+    Args:
+        noise: What is drawn at each presentation: "sum", "synapse" or "cell". See `Rule`.
+        like: The built-in rule whose presets it takes. By default A2, B2 or Ar-p, by `noise`.
+    """
+    check_name_is_free(name, RULES.keys() - BUILT_IN)
 
-    def load(self, path: PathLike, env: Any) -> Any:
-        with archive.reading(path) as (manifest, arrays):
-            stored = manifest["settings"]
-            network = {key: stored[key] for key in baselines.NETWORK if key in stored}
-            settings = self.settings(env, network) | {"n_envs": 1}
-            return baselines.restore(self.name, lambda: env, settings, 0, arrays, manifest["steps"])
+    def register(update: Update) -> Update:
+        RULES[name] = traced_rule(name, update, noise, like)
+        return update
+
+    return register
 
 
 def agents() -> dict[str, Agent]:
     everyone: list[Agent] = [
-        *(RuleAgent(rule.name, rule.summary, rule) for rule in RULES.values()),
-        *(BaselineAgent(name, summary) for name, summary in baselines.BASELINES.items()),
+        *(
+            PolicyAgent(rule.name, rule.summary, policy, rule)
+            for policy in (StochasticSynapsePolicy, SpikingPolicy, SupervisedPolicy)
+            for rule in policy.rules.values()
+        ),
+        *(BaselineAgent(name, summary) for name, summary in BASELINES.items()),
+        IndependentPPO("IPPO", "independent PPO: each neuron of a team is a linear agent"),
+        *(OutsideAgent(name, summary, make) for name, (make, summary) in CONTROLLERS.items()),
     ]
-    return {agent.name: agent for agent in everyone}
+    return {agent.name: agent for agent in everyone} | _registered
 
 
 def find(agent: str | Agent) -> Agent:
+    if isinstance(agent, Agent):
+        return agent
     known = agents()
-    return agent if isinstance(agent, Agent) else known[one_of("agent", agent, known)]
+    return known[one_of("agent", agent, known)]

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from synenv.bench import roster
+from synenv.bench.agents.base import Agent
 from synenv.bench.job import MAX_SEEDS, seed_list, step_count
 from synenv.checks import all_of, one_of
 from synenv.envs import lookup
 from synenv.files import PathLike
 
-BUILT_IN = ("quick",)
+BUILT_IN = ("quick", "full")
 MAX_EXPERIMENTS = 100_000
 _KEYS = ("envs", "agents", "seeds", "steps", "env_kwargs", "options", "grid")
 
@@ -33,7 +34,7 @@ class Experiment:
 
     spec: Any
     env_kwargs: dict[str, Any]
-    agent: roster.Agent
+    agent: Agent
     options: dict[str, Any]
     settings: dict[str, Any]
     steps: int | None

@@ -1,13 +1,13 @@
 """Results boiled down to a row for each agent on each task."""
 
-import html
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from synenv.bench.runs import Runs
 
 TARGET_ACCURACY = 0.95
 LEGEND = (
@@ -81,14 +81,8 @@ def outcome(scores: Any, steps: Any, seconds: Any, metric: str) -> dict[str, str
     }
 
 
-def as_markdown(table: Any) -> str:
-    def escaped(cell: object) -> str:
-        text = re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", " ".join(str(cell).split()))
-        return html.escape(text, quote=False)
-
-    return str(
-        table.map(escaped).rename(columns=escaped).to_markdown(index=False, disable_numparse=True)
-    )
+def seeds_of(runs: Runs) -> str:
+    return seeds_and_losses(pd.Series(np.where(runs.diverged, "diverged", "ok")))
 
 
 def summarise(task_runs: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from synenv.bench import roster
+from synenv.bench.agents.base import Agent
 from synenv.bench.job import Job, env_factory, seed_list, step_count, worker_count
 from synenv.bench.runs import Runs
 from synenv.checks import one_of
@@ -23,7 +24,7 @@ def quietly() -> Iterator[None]:
 
 def train(
     env: "str | gym.Env[Any, Any]",
-    agent: str | roster.Agent = "A2",
+    agent: str | Agent = "A+",
     seeds: int | Sequence[int] = 1,
     steps: int | None = None,
     workers: int | None = None,

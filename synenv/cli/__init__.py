@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import gymnasium as gym
 
+from synenv.checks import printable
 from synenv.cli.arguments import parser
 
 _USERS_FAULTS = (ValueError, TypeError, OSError, ImportError, ArithmeticError, gym.error.Error)
@@ -18,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with terminal.tidy_warnings():
             return int(getattr(commands, f"run_{arguments.command}")(arguments) or 0)
     except _USERS_FAULTS as error:
-        message = "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error))
+        message = "\n".join(map(printable, str(error).splitlines()))
         print(f"synenv: error: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -7,7 +7,7 @@ from typing import Any
 
 from synenv import __version__
 
-REPRODUCTIONS = ("table1", "parity")
+REPRODUCTIONS = ("table1", "parity", "coincidence", "arm", "scaling", "gradients", "hardware")
 
 
 def _assignment(text: str) -> tuple[str, Any]:
@@ -57,12 +57,19 @@ def parser() -> argparse.ArgumentParser:
 
     train = command("train", "train an agent and score it", *_OPTIONS)
     train.add_argument("env", help="a Gymnasium id, such as Monk3-v0")
-    train.add_argument("agent", nargs="?", default="A2", help="default: %(default)s")
+    train.add_argument("agent", nargs="?", default="A+", help="default: %(default)s")
     train.add_argument("--save", type=Path, metavar="FILE", help="write the policy of seed 0")
 
     evaluate = command("evaluate", "score a saved policy", "--env-arg")
     evaluate.add_argument("policy", type=Path, help="a file from train --save or policy.save()")
     evaluate.add_argument("env", nargs="?", help="default: the task that it was trained on")
+
+    play = command("play", "watch a saved policy or a fixed controller", "--env-arg")
+    play.add_argument("policy", help="a policy file, or PD, hold-centre or do-nothing")
+    play.add_argument("env", nargs="?", help="default: the task that it was trained on")
+    play.add_argument("--gif", type=Path, metavar="FILE", help="write this, and open no window")
+    play.add_argument("--steps", type=_number, metavar="N", help="default: 5 seconds' worth")
+    play.add_argument("--seed", type=_number, default=0, metavar="N", help="picks the episodes")
 
     reproduce = command("reproduce", "rerun a table or figure", "--seeds", "--workers")
     reproduce.add_argument("what", choices=REPRODUCTIONS)
@@ -71,7 +78,15 @@ def parser() -> argparse.ArgumentParser:
     )
 
     bench = command("bench", "compare agents, resuming where DIR left off", "--workers")
-    bench.add_argument("suite", nargs="?", default="quick", help="a name or a TOML file")
+    bench.add_argument("suite", nargs="?", default="quick", help="quick, full or a TOML file")
     bench.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
     bench.add_argument("--scheduler", metavar="ADDRESS", help="send the runs to a Dask cluster")
+
+    tune = command("tune", "search hyperparameters", "--seeds", "--steps", "--workers", "--env-arg")
+    tune.add_argument("env", help="a Gymnasium id")
+    tune.add_argument("agents", nargs="+", metavar="agent", help="each gets the same budget")
+    tune.add_argument("--trials", type=_number, default=12, metavar="N", help="default: 12")
+
+    report = command("report", "make a page and tables from the results of bench")
+    report.add_argument("folder", type=Path, metavar="DIR")
     return main

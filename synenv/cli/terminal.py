@@ -11,11 +11,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from synenv.checks import printable
+
 _PIPE_WIDTH = 200  # a file has no edge to wrap at
 
 
 def _text(value: object, style: str = "") -> Text:
-    return Text("".join(c if c.isprintable() else "?" for c in str(value)), style)
+    return Text(printable(value), style)
 
 
 def _print(content: Any, stderr: bool = False, **options: Any) -> None:

@@ -7,8 +7,12 @@ _CLASSES = {
     "Monk1-v0": "monks:Monk1",
     "Monk2-v0": "monks:Monk2",
     "Monk3-v0": "monks:Monk3",
+    "Dataset-v0": "dataset:Dataset",
+    "Coincidence-v0": "spiking.coincidence:Coincidence",
+    "MechanicalArm-v0": "spiking.arm:Arm",
 }
 IDS = tuple(_CLASSES)
+SELF_CONTAINED = tuple(id for id in IDS if id != "Dataset-v0")  # these need no data from the user
 
 for _id, _class in _CLASSES.items():
     # The environments check their own actions and call order, faster than the wrappers do.

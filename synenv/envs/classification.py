@@ -3,23 +3,17 @@
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
-from synenv.checks import one_of, whole
 from synenv.envs import order, rendering
+from synenv.envs.base import NativeEnv, Observation
 from synenv.envs.task import REWARDS, Task
 
-if TYPE_CHECKING:
-    from synenv.envs.vector import ClassificationVectorEnv
 
-Observation = NDArray[np.float32]
-
-
-class ClassificationEnv(gym.Env[Observation, Any]):
+class ClassificationEnv(NativeEnv):
     """One pattern an episode: the action is its class, and the reward is +1 or -1.
 
     Attributes:
@@ -28,43 +22,36 @@ class ClassificationEnv(gym.Env[Observation, Any]):
         scored_split: What `synenv.evaluate` scores: the split named when made, or else "test".
     """
 
-    metadata = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 4}  # noqa: RUF012
+    metric = "accuracy"
 
     def __init__(self, task: Task, split: str | None, render_mode: str | None) -> None:
-        if render_mode is not None:
-            one_of("render_mode", render_mode, self.metadata["render_modes"])
+        super().__init__(render_mode)
+        self.id = task.id
         self.task = task
         self.split = "train" if split is None else split
         self.scored_split = "test" if split is None else split
         self.patterns = task.split(self.split)
-        self.render_mode = render_mode
         self.observation_space = gym.spaces.Box(-1, 1, self.patterns.inputs.shape[1:], np.float32)
         self.action_space = gym.spaces.Discrete(len(task.classes))
-        self._key: int | None = None
         self._queued = 0  # patterns put into `_queue` since seeding
         self._queue: list[int] = []
         self._row: int | None = None
         self._answer: int | None = None
-        self._window = rendering.Window()
 
-    @classmethod
-    def vector(
-        cls, num_envs: int = 1, autoreset_mode: Any = "SameStep", **arguments: Any
-    ) -> "ClassificationVectorEnv":
-        """The native vector environment of this task, as `gymnasium.make_vec` builds it."""
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {**self.task.arguments, "split": self.split}
+
+    def vectorised(self, num_envs: int, autoreset_mode: Any = "SameStep") -> Any:
         from synenv.envs.vector import ClassificationVectorEnv
 
-        return ClassificationVectorEnv(cls(**arguments), num_envs, autoreset_mode)
+        return ClassificationVectorEnv(self, num_envs, autoreset_mode)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Show the next pattern. A seed restarts the order; `options={"start": n}` skips to n."""
-        if seed is not None or self._key is None:
-            super().reset(seed=seed)
-            self._key, self._queued, self._queue = order.draw_key(self.np_random), 0, []
-        if options and "start" in options:
-            self._queued, self._queue = whole("start", options["start"], 0, 1 << 62), []
+        if (start := self._reseed(seed, options)) is not None:
+            self._queued, self._queue = start, []
         if not self._queue:
             keys, dealt = np.array([self._key], np.uint32), np.array([self._queued])
             self._queue = order.upcoming(keys, dealt, len(self.patterns))[::-1, 0].tolist()
@@ -101,17 +88,9 @@ class ClassificationEnv(gym.Env[Observation, Any]):
         finally:
             vars(self).update(before)
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            gym.logger.warn("render() needs a render_mode: pass one to gymnasium.make")
-            return None
-        if self._row is None:
-            raise gym.error.ResetNeeded("call reset() before render()")
-        frame = self.frame(self._row, self._answer)
-        if self.render_mode != "human":
-            return frame
-        self._window.show(frame, self.metadata["render_fps"])
-        return None
+    def _frame(self) -> Any:
+        assert self._row is not None
+        return self.frame(self._row, self._answer)
 
     def frame(self, row: int, answer: int | None) -> Any:
         """A pattern and, once given, the answer to it: as text or pixels, by `render_mode`."""
@@ -121,6 +100,3 @@ class ClassificationEnv(gym.Env[Observation, Any]):
             verdict = f"answer: {self.task.classes[answer]}, reward {reward:+.0f}"
         draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_pixels
         return draw(self.task, self.patterns.inputs[row], verdict)
-
-    def close(self) -> None:
-        self._window.close()

@@ -7,8 +7,9 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
+from synenv.envs import SELF_CONTAINED
+from synenv.envs.base import NativeEnv, NativeVectorEnv
 from synenv.envs.classification import ClassificationEnv
-from synenv.envs.vector import ClassificationVectorEnv
 
 AnyEnv = gym.Env[Any, Any] | VectorEnv[Any, Any, Any]
 
@@ -40,13 +41,18 @@ def spaces_of(env: AnyEnv) -> tuple[gym.Space[Any], gym.Space[Any]]:
     return env.observation_space, env.action_space
 
 
-def classification_inside(env: AnyEnv) -> ClassificationEnv | None:
-    """The classification task at the core of `env`, whatever wraps it."""
+def native_inside(env: AnyEnv) -> NativeEnv | None:
+    """Our environment at the core of `env`, whatever wraps it."""
     core: Any = env.unwrapped
-    if isinstance(core, ClassificationVectorEnv):
-        return core.single
-    if isinstance(core, gym.vector.SyncVectorEnv):
+    if isinstance(core, NativeVectorEnv):
+        core = core.single
+    elif isinstance(core, gym.vector.SyncVectorEnv):
         core = core.envs[0].unwrapped
+    return core if isinstance(core, NativeEnv) else None
+
+
+def classification_inside(env: AnyEnv) -> ClassificationEnv | None:
+    core = native_inside(env)
     return core if isinstance(core, ClassificationEnv) else None
 
 
@@ -55,25 +61,34 @@ def _untouched(env: Any) -> bool:
     return ours and env.render_mode != "human" and not {"step", "reset"} & vars(env).keys()
 
 
-def plain_classification(env: Any) -> ClassificationEnv | None:
-    """`env` as a table of patterns, if skipping its `reset` and `step` would change nothing."""
+def plain(env: Any) -> NativeEnv | None:
+    """Our environment, if compiled code can stand in for the `reset` and `step` of `env`."""
     while type(env) in _ONLY_CHECK:
         env = env.env
-    if _untouched(env) and isinstance(env, ClassificationVectorEnv):
+    if isinstance(env, NativeVectorEnv) and _untouched(env):
         env = env.single
-    return env if _untouched(env) and isinstance(env, ClassificationEnv) else None
+    return env if isinstance(env, NativeEnv) and _untouched(env) else None
+
+
+def plain_classification(env: Any) -> ClassificationEnv | None:
+    core = plain(env)
+    return core if isinstance(core, ClassificationEnv) else None
 
 
 def task_id(env: AnyEnv) -> str | None:
     """The id of the task inside `env`, which picks an agent's preset."""
-    core = classification_inside(env)
-    spec = env.unwrapped.spec
-    return core.task.id if core else spec.id if spec else None
+    core, spec = native_inside(env), env.unwrapped.spec
+    return core.id if core else spec.id if spec else None
+
+
+def metric_of(env: AnyEnv) -> str:
+    core = native_inside(env)
+    return core.metric if core else "return"
 
 
 def recipe(env: AnyEnv | None) -> dict[str, Any]:
     """The id and arguments that make `env` again, if it is ours and unwrapped."""
-    plain = plain_classification(env)
-    if plain is None:
+    core = plain(env)
+    if core is None or core.id not in SELF_CONTAINED:
         return {"env": None, "env_kwargs": {}}
-    return {"env": plain.task.id, "env_kwargs": {**plain.task.arguments, "split": plain.split}}
+    return {"env": core.id, "env_kwargs": core.arguments}

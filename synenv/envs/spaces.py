@@ -56,10 +56,27 @@ class Cells:
             raise ValueError(f"the observation {observations} is not in {space}")
         return np.where(hot, np.float32(1), np.float32(-1)), batched
 
+    def input_reach(self) -> Any:
+        """The largest magnitude of each input."""
+        space = self.observation_space
+        if isinstance(space, gym.spaces.Discrete):
+            return 1
+        return np.maximum(-space.low.astype(np.float32), space.high.astype(np.float32)).ravel()
+
+    def encode_finite(self, observations: Any) -> tuple[NDArray[np.float32], bool]:
+        inputs, batched = self.encode(observations)
+        if not np.isfinite(inputs).all():
+            raise ValueError("an observation is not finite")
+        return inputs, batched
+
     def choose(self, classes: Array) -> Array:
         """Discrete actions, from their places in the space."""
         assert isinstance(self.action_space, gym.spaces.Discrete)
         return classes.astype(np.int64) + self.action_space.start
+
+    def choose_from(self, drives: Array) -> Array:
+        """Discrete actions from [row, output] values: a lone output's sign, or else the largest."""
+        return self.choose(drives[:, 0] > 0 if drives.shape[1] == 1 else drives.argmax(axis=1))
 
     def scale(self, outputs: Array) -> Array:
         """Box actions, from [row, output] values between -1 and 1."""

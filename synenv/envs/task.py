@@ -45,5 +45,8 @@ class Task:
     classes: tuple[str, ...]
     attributes: tuple[tuple[str, int], ...]
 
+    def __deepcopy__(self, memo: Any) -> "Task":
+        return self  # nothing in it changes, and a dataset can be large
+
     def split(self, name: str) -> Patterns:
         return self.splits[one_of("split", name, self.splits)]

@@ -22,6 +22,11 @@ Floats = Any
 Bits = Any
 
 
+def whole_groups(numbers: int) -> int:
+    """How many sets of lanes hold this many numbers."""
+    return -(-numbers // WIDTH)
+
+
 class Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element

@@ -11,9 +11,11 @@ from numba.extending import overload
 
 from synenv.simd.compiler import INLINE, inlined
 from synenv.simd.lanes import FLOATS, WIDTH, Bits, Floats, fma
-from synenv.simd.memory import as_bits, as_floats, from_signed, load, store
+from synenv.simd.memory import as_bits, as_floats, filled, first_lane, from_signed, load, store
 
 GENERATOR_WORDS = 4
+LANE_NUMBERS = np.arange(WIDTH, dtype=np.uint32)
+LOG2_E = 1.4426950408889634
 
 # Highest power first.
 _LOG2 = (
@@ -61,6 +63,12 @@ def _tanh(x: Floats) -> Floats:
 
 
 @inlined
+def tanh_of(x: Any) -> Any:
+    """The same tanh for one number: faster than the C library's, and alike on every system."""
+    return first_lane(np.tanh(filled(x)))
+
+
+@inlined
 def log2(x: Floats) -> Floats:
     """For positive, normal x. Relative error under 2e-6."""
     exponent = (as_bits(x) - _SQRT_HALF_BITS) & 0xFF800000
@@ -74,6 +82,16 @@ def exp2(x: Floats) -> Floats:
     shifted = x + 1.5 * 2.0**23  # rounds to a whole number, which lands in the low bits
     fraction = x - (shifted - 1.5 * 2.0**23)
     return as_floats(as_bits(_polynomial(fraction, _EXP2)) + (as_bits(shifted) << 23))
+
+
+@_on_lanes(np.exp)
+def _exp(x: Floats) -> Floats:
+    return exp2(np.minimum(np.maximum(x * LOG2_E, -125.0), 127.0))
+
+
+@_on_lanes(np.log)
+def _log(x: Floats) -> Floats:
+    return np.where(x > 0, log2(x) / LOG2_E, np.where(x == 0, -np.inf, np.nan))
 
 
 @inlined
@@ -91,6 +109,22 @@ def load_generator(array: Any, at: int) -> tuple[Bits, Bits, Bits, Bits]:
 def store_generator(array: Any, at: int, generator: tuple[Bits, Bits, Bits, Bits]) -> None:
     for word in range(GENERATOR_WORDS):
         store(array, at + word * WIDTH, as_floats(generator[word]))
+
+
+@inlined
+def _mix(bits: Bits) -> Bits:
+    """The finaliser of MurmurHash3: a bijection in which every bit sways every other."""
+    bits = (bits ^ (bits >> 16)) * 0x85EBCA6B
+    bits = (bits ^ (bits >> 13)) * 0xC2B2AE35
+    return bits ^ (bits >> 16)
+
+
+@inlined
+def seed_generator(array: Any, at: int, key: int, stream: int) -> None:
+    """Start 16 generators from two 32-bit numbers."""
+    for word in range(0, GENERATOR_WORDS * WIDTH, WIDTH):
+        salt = _mix((load(LANE_NUMBERS, 0) + (word + 1)) * 0x9E3779B9 + key)
+        store(array, at + word, as_floats(_mix(salt ^ _mix(salt * 0 + stream))))
 
 
 @inlined

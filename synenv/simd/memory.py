@@ -55,6 +55,16 @@ def repeat(typing: Any, array: Any, index: Any) -> Any:
 
 
 @_intrinsic
+def filled(typing: Any, value: Any) -> Any:
+    """`value` in every lane, as floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return widen(context, builder, values[0], value, FLOATS)
+
+    return FLOATS(value), emit
+
+
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """array[index : index + 16] = value"""
     if isinstance(value, Lanes) and value.element != array.dtype:
@@ -73,6 +83,20 @@ def first_lane(typing: Any, lanes: Any) -> Any:
         return builder.extract_element(values[0], ir.IntType(32)(0))
 
     return lanes.element(lanes), emit
+
+
+@_intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of the lanes, always added in the same order."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,) = values
+        for distance in (8, 4, 2, 1):
+            partners = shuffle(builder, sums, sums, [lane ^ distance for lane in range(WIDTH)])
+            sums = builder.fadd(sums, partners)
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(FLOATS), emit
 
 
 def _indices(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> list[Any]:

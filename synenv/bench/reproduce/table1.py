@@ -1,6 +1,7 @@
 """Table I of Ma and Likharev: test accuracy on the MONK's problems."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,17 @@ PAPER = {
     "A2": (((96.3, 4.0), (99.7, 0.5), (96.8, 0.0)), 20),
     "B1": (((79.4, 2.8), (72.2, 5.8), (95.2, 1.5)), 5),
     "B2": (((78.4, 6.8), (69.9, 1.3), (94.8, 2.9)), 5),
+}
+
+
+SUPERVISED_SEEDS = 32
+# The first three are borrowed by the paper from studies that scored all 432 robots.
+SUPERVISED = {
+    "BP": (((100.0, 0.0), (100.0, 0.0), (93.1, 0.0)), 1),
+    "WDBP": (((100.0, 0.0), (100.0, 0.0), (97.2, 0.0)), 1),
+    "Alopex": (((100.0, 0.0), (100.0, 0.0), (100.0, 0.0)), 1),
+    "WP": (((100.0, 0.0), (100.0, 0.0), (93.5, 1.3)), 5),
+    "SWNP": (((99.5, 0.6), (100.0, 0.0), (94.6, 2.3)), 5),
 }
 
 
@@ -44,31 +56,40 @@ class Cell:
         if deviation < 1e-9 and self.paper_deviation == 0:
             return self.gap > 0.05
         ours = (self.gap, deviation, max(len(self.scores), 2))
-        theirs = (0.0, self.paper_deviation, self.paper_runs)
+        theirs = (0.0, self.paper_deviation, max(self.paper_runs, 2))
         return bool(stats.ttest_ind_from_stats(*ours, *theirs, equal_var=False).pvalue < 0.05)
 
 
-def cells(request: Request) -> list[Cell]:
-    share = 1 / (3 * len(PAPER))
-    return [
-        Cell(agent, n, request.train(share, f"Monk{n}-v0", agent, SEEDS).scores, *paper, runs)
-        for agent, (problems, runs) in PAPER.items()
-        for n, paper in enumerate(problems, start=1)
-    ]
+def cells(request: Request, rows: dict[str, Any], seeds: int) -> list[Cell]:
+    share, found = 1 / (3 * (len(PAPER) + len(SUPERVISED))), []
+    for agent, (problems, count) in rows.items():
+        for n, (mean, deviation) in enumerate(problems, start=1):
+            split = "all" if count == 1 else "test"
+            runs = request.train(share, f"Monk{n}-v0", agent, seeds, scored_split=split)
+            found.append(Cell(agent, n, runs.scores, mean, deviation, count))
+    return found
 
 
 def run(request: Request) -> Exhibit:
-    found = cells(request)
-    rows: dict[str, dict[str, str]] = {}
-    for cell in found:
-        row = rows.setdefault(cell.agent, {"rule": cell.agent})
-        row[f"MONK {cell.problem}"] = summary.spread(cell.scores, "accuracy") + "*" * cell.differs
-        row[f"paper {cell.problem}"] = f"{cell.paper_mean:.1f} ± {cell.paper_deviation:.1f}"
-    gaps = [cell.gap for cell in found]
-    title = f"Table I: test accuracy in percent, {len(found[0].scores)} seeds"
-    notes = [
-        "The test set is the 432 robots less the training rows.",
+    tables, notes = {}, []
+    halves = {"from reward": (PAPER, SEEDS), "from labels": (SUPERVISED, SUPERVISED_SEEDS)}
+    for half, (paper, seeds) in halves.items():
+        found = cells(request, paper, seeds)
+        rows: dict[str, dict[str, str]] = {}
+        for cell in found:
+            row = rows.setdefault(cell.agent, {"rule": cell.agent})
+            row[f"MONK {cell.problem}"] = (
+                summary.spread(cell.scores, "accuracy") + "*" * cell.differs
+            )
+            spread = f" ± {cell.paper_deviation:.1f}" * (cell.paper_runs > 1)
+            row[f"paper {cell.problem}"] = f"{cell.paper_mean:.1f}{spread}"
+        title = f"Table I, learning {half}: accuracy in percent, {len(found[0].scores)} seeds"
+        tables[title], gaps = pd.DataFrame(rows.values()), [cell.gap for cell in found]
+        notes.append(
+            f"Learning {half}, the mean gap is {np.mean(gaps):.1f} and the largest {max(gaps):.1f}."
+        )
+    notes += [
+        "BP, WDBP and Alopex are scored on all 432 robots; the rest on those not in training.",
         "* differs from the paper (Welch's t-test, p < 0.05).",
-        f"The mean gap is {np.mean(gaps):.1f} points, and the largest {max(gaps):.1f}.",
     ]
-    return Exhibit({title: pd.DataFrame(rows.values())}, notes)
+    return Exhibit(tables, notes)

@@ -6,32 +6,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.utils import seeding
 from numpy.typing import NDArray
 
-from synenv.agents import kernels
-from synenv.agents.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_FIELD, Layout, whole_groups
+from synenv.agents.base import WEIGHT_LIMIT
+from synenv.agents.engine import OPERATIONS_PER_CALL, ROWS_AHEAD
+from synenv.agents.layered import kernels
+from synenv.agents.layered.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_FIELD, Layout
+from synenv.agents.layered.network import NOISES
+from synenv.agents.layered.settings import Settings
 from synenv.agents.rules import Rule
-from synenv.agents.settings import Settings
-from synenv.envs import order
+from synenv.envs.base import key_of
 from synenv.envs.task import REWARDS, Patterns
-from synenv.simd.lanes import WIDTH
+from synenv.simd.lanes import WIDTH, whole_groups
 from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
 
 Array = NDArray[Any]
 
-# Float32 weights this large drown their own noise, so learning has broken down.
-WEIGHT_LIMIT = 1e7
 # What a step costs beyond its synapses, counted in operations on lanes.
 _STEP_OVERHEAD = 40
 # A block past this many floats falls out of the cache, and is slower than its seeds one by one.
 _CACHED_FLOATS = 1 << 17
-_OPERATIONS_PER_CALL = 30_000_000
-
-
-class DivergedError(ArithmeticError):
-    """The weights have grown without bound, so the network's answers mean nothing."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +51,31 @@ class Blueprint:
 
     def _layout(self, seeds: int) -> Layout:
         sizes = (self.inputs, *self.settings.hidden, self.outputs)
-        return Layout(sizes, self.settings.skip, self.settings.gain, seeds)
+        return Layout(sizes, self.settings.skip, self.settings.gain, self.settings.stuck > 0, seeds)
+
+    @property
+    def noise(self) -> int:
+        """An index into `NOISES`. Only Gaussian weights can be drawn as their sum."""
+        by_weight = self.rule.noise == "synapse" or self.settings.synapse != "gaussian"
+        return self.settings.model if by_weight else NOISES.index(self.rule.noise)
+
+    def weights_of(self, networks: "Networks") -> list[Array]:
+        """Views of each layer's mean weights, as [seed, cell, source]."""
+        pairs = zip(networks.records, self.alone.layers["sources"], strict=True)
+        return [cells[:, :, WEIGHTS_FIELD : WEIGHTS_FIELD + sources] for cells, sources in pairs]
 
     def fastest_layout(self, seeds: int) -> Layout:
         alone, together = (x.size // WIDTH + _STEP_OVERHEAD for x in (self.alone, self.together))
         pays = whole_groups(seeds) * together < seeds * alone
         return self.together if pays and self.together.size <= _CACHED_FLOATS else self.alone
 
-    def constants(self, rewards: Sequence[float] = (0, 0)) -> Array:
+    def constants(self) -> Array:
         s = self.settings
-        return np.array(
-            [(s.eta, s.lam, s.sigma, s.alpha, *rewards, s.epoch_steps)], kernels.CONSTANTS
+        rates, horizon = (
+            (getattr(s, name) for name in kernels.RATES),
+            s.max_steps if s.anneal else np.inf,
         )
+        return np.array([(*rates, *s.reward_range, horizon, s.epoch_steps)], kernels.CONSTANTS)
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,7 @@ class Networks:
     """The whole learning state of some seeds, free of any layout. Axis 0 is the seed.
 
     Attributes:
-        header: The sliding reward, σ, and this epoch's reward so far.
+        header: The sliding reward, σ, this epoch's reward so far, and the baseline.
         records: For each layer, [seed, cell, field]: see `layout`.
         steps: Steps taken.
         keys: What orders the patterns: see `synenv.envs.order`.
@@ -89,20 +97,22 @@ class Networks:
     @classmethod
     def newborn(cls, blueprint: Blueprint, seeds: Sequence[int]) -> "Networks":
         records = [
-            np.zeros((len(seeds), layer["cells"], WEIGHTS_FIELD + layer["sources"]), np.float32)
+            np.zeros((len(seeds), layer["cells"], layer["record"] // WIDTH), np.float32)
             for layer in blueprint.alone.layers
         ]
+        ends = (WEIGHTS_FIELD + blueprint.alone.layers["sources"]).tolist()
         for index, seed in enumerate(seeds):
             # A stream apart from the environment's, which gets the same seed.
             random = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,)))
-            for cells in records:
+            for cells, end in zip(records, ends, strict=True):
                 seed_generators(cells[index], random)
-                means = cells[index, :, WEIGHTS_FIELD:]
+                means = cells[index, :, WEIGHTS_FIELD:end]
                 means[:] = blueprint.settings.init_std * random.standard_normal(means.shape)
+                blueprint.settings.manufacture(means, cells[index, :, end:], random)
         header = np.zeros((len(seeds), HEADER // WIDTH), np.float32)
         header[:, SIGMA // WIDTH] = blueprint.settings.sigma
         steps = np.zeros(len(seeds), np.int64)
-        return cls(header, records, steps, np.array([order_key(s) for s in seeds], np.uint32))
+        return cls(header, records, steps, np.array([key_of(s) for s in seeds], np.uint32))
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -115,11 +125,6 @@ class Networks:
         self.header[which], self.steps[which] = other.header, other.steps
         for cells, others in zip(self.records, other.records, strict=True):
             cells[which] = others
-
-
-def order_key(seed: int) -> int:
-    """The key that an environment draws at `reset(seed=seed)`."""
-    return order.draw_key(seeding.np_random(seed)[0])
 
 
 def seed_generators(cells: Array, random: np.random.Generator) -> None:
@@ -168,23 +173,31 @@ class Cohort:
 
     @property
     def steps_per_call(self) -> int:
-        """Few enough steps that progress shows and Ctrl-C is heard."""
-        return 1 + _OPERATIONS_PER_CALL // (self.blocks.size // WIDTH)
+        return 1 + OPERATIONS_PER_CALL // (self.blocks.size // WIDTH)
 
     def diverged(self) -> Array:
         return ~(self._per_seed(self.layout.largest_weights(self.blocks)) < WEIGHT_LIMIT)
 
     def prepare(self) -> None:
         """Compile or load the kernels now, so that no clock counts it."""
-        kernels.training(self.blueprint.rule, self.layout.seeds)
+        kernels.training(self.blueprint.rule.compiled(), self.blueprint.noise, self.layout.seeds)
         kernels.scoring(self.blueprint.rule.noise == "cell", self.layout.seeds)
 
     def train(self, table: Table, last: int, may_stop: bool) -> None:
         """Train up to step `last`; with `may_stop`, each seed only until it solves the task."""
         blueprint, layout = self.blueprint, self.layout
-        constants = blueprint.constants([blueprint.settings.scaled(r) for r in REWARDS])
-        kernels.training(blueprint.rule, layout.seeds)(
-            *(layout.layers, constants, self.blocks, self.keys, self.taken, self.running),
+        low, high = blueprint.settings.reward_range
+        if not low <= min(REWARDS) <= max(REWARDS) <= high:
+            raise ValueError(f"the rewards {REWARDS} are outside reward_range=({low:g}, {high:g})")
+        kernels.training(blueprint.rule.compiled(), blueprint.noise, layout.seeds)(
+            *(
+                layout.layers,
+                blueprint.constants(),
+                self.blocks,
+                self.keys,
+                self.taken,
+                self.running,
+            ),
             *(table.inputs, table.labels, last, may_stop, *self._scratch),
         )
 
@@ -200,7 +213,7 @@ class Cohort:
         return (
             aligned_zeros((2, self.layout.size)),
             aligned_zeros((self.layout.activity_size,)),
-            aligned_zeros((kernels.ROWS_AHEAD,), np.uint32),
+            aligned_zeros((ROWS_AHEAD,), np.uint32),
         )
 
     def _per_seed(self, lanes: Array) -> Array:

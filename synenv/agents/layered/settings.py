@@ -1,20 +1,20 @@
 """The hyperparameters of the paper's rules, and their presets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from synenv.agents.base import MAX_STEPS
 from synenv.agents.rules import Rule
-from synenv.checks import all_of, flag, real, whole
-
-MAX_DEPTH = 1_000
-MAX_STEPS = 10**12
+from synenv.agents.synapses import SynapseSettings
+from synenv.checks import from_options, layer_sizes, real
+from synenv.simd.compiler import inlined
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(SynapseSettings):
     """The defaults are the fallback for a task with no preset.
 
     Attributes:
@@ -29,6 +29,10 @@ class Settings:
         epoch_steps: Steps between updates of σ. On our tasks, the number of training patterns.
         max_epochs: Where a run without a number of steps ends, unless it is solved first.
         reward_range: The lowest and highest reward, which the rules see as -1 and +1.
+        trace: How much of a synapse's eligibility outlasts a step. 0 is the paper's rule.
+        baseline_rate: How fast a running mean, taken from the reward, follows it. 0 takes nothing.
+        noise_memory: How much of the noise outlasts a step.
+        anneal: Whether η falls linearly to 0 at `max_epochs`.
     """
 
     hidden: tuple[int, ...] = (10,)
@@ -42,44 +46,38 @@ class Settings:
     epoch_steps: int = 100
     max_epochs: int = 10_000
     reward_range: tuple[float, float] = (-1.0, 1.0)
+    trace: float = 0.0
+    baseline_rate: float = 0.0
+    noise_memory: float = 0.0
+    anneal: bool = False
 
     def __post_init__(self) -> None:
-        checked = {
-            "hidden": layer_sizes(self.hidden),
-            "skip": flag("skip", self.skip),
-            "eta": real("eta", self.eta, 0, 1e30),
-            "lam": real("lam", self.lam, 0, 1e6),
-            "sigma": real("sigma", self.sigma, 1e-6, 1e6),
-            "alpha": real("alpha", self.alpha, 0, 8),
-            "gain": real("gain", self.gain, 1e-6, 1e6),
-            "init_std": real("init_std", self.init_std, 0, 1e4),
-            "epoch_steps": whole("epoch_steps", self.epoch_steps, 1, 1 << 24),
-            "max_epochs": whole("max_epochs", self.max_epochs, 1, MAX_STEPS),
-            "reward_range": _interval("reward_range", self.reward_range),
-        }
-        vars(self).update(checked)
+        super().__post_init__()
+        vars(self)["hidden"] = layer_sizes(self.hidden)
+        vars(self)["reward_range"] = _interval("reward_range", self.reward_range)
+        self._check_flag("skip anneal")
+        self._check_real("eta", 0, 1e30)
+        self._check_real("lam init_std", 0, 1e4)
+        self._check_real("sigma gain", 1e-6, 1e6)
+        self._check_real("alpha", 0, 8)
+        self._check_real("trace baseline_rate noise_memory", 0, 1)
+        self._check_whole("epoch_steps", 1, 1 << 24)
+        self._check_whole("max_epochs", 1, MAX_STEPS)
 
     @property
     def max_steps(self) -> int:
         return min(self.max_epochs * self.epoch_steps, MAX_STEPS)
 
-    def scaled(self, rewards: Any) -> Any:
-        """`rewards` mapped from `reward_range` onto [-1, 1], as the λ term and Eq. 32 assume."""
-        low, high = self.reward_range
-        inside = (low <= rewards) & (rewards <= high)
-        if inside is not True and not np.all(inside):
-            reward = np.ravel(rewards)[np.argmin(inside)]
-            if not np.isfinite(reward):
-                raise ValueError(f"the reward {reward} is not finite")
-            raise ValueError(f"the reward {reward} is outside reward_range={self.reward_range}")
-        return (2 * rewards - (low + high)) / (high - low)
+    @property
+    def delayed(self) -> bool:
+        """Whether any of the additions for delayed reward is on."""
+        return bool(self.trace or self.baseline_rate or self.noise_memory or self.anneal)
 
 
-def layer_sizes(hidden: Any) -> tuple[int, ...]:
-    """`hidden` as a tuple of sizes. A lone number is one layer."""
-    sizes = hidden if isinstance(hidden, list | tuple | np.ndarray) else [hidden]
-    whole("the number of hidden layers", len(sizes), 0, MAX_DEPTH)
-    return tuple(whole("each size in hidden", size, 1, 1_000_000) for size in sizes)
+@inlined
+def scaled(reward: Any, lowest: float, highest: float) -> Any:
+    """`reward` mapped onto [-1, 1], which the λ term and Eq. 32 assume."""
+    return (2 * reward - (lowest + highest)) / (highest - lowest)
 
 
 def _interval(name: str, value: Any) -> tuple[float, float]:
@@ -113,21 +111,40 @@ _PRESETS: dict[str | None, dict[str, tuple[float, ...]]] = {
 }
 
 
+_ARM = {
+    "skip": True,
+    "gain": 4.0,
+    "sigma": 0.2,
+    "init_std": 0.01,
+    "epoch_steps": 500,
+    "trace": 0.97,
+    "baseline_rate": 0.002,
+    "noise_memory": 0.85,
+    "anneal": True,
+}
+_LONGEST_PRESET = 20_000_000  # steps: 10,000 epochs of a large table would take days
+
+
 def resolve(
     rule: Rule, task: str | None, patterns: int | None, options: Mapping[str, Any]
 ) -> Settings:
     """The preset of `rule` on the task with this id, overridden by `options`."""
-    all_of("option", options, [field.name for field in fields(Settings)])
     by_rule = _PRESETS.get(task, _PRESETS[None])
-    values = by_rule.get(rule.name, by_rule["A2"])
+    values = by_rule.get(rule.like or rule.name, by_rule["A2"])
     preset: dict[str, Any] = dict(zip(("eta", "lam", "sigma", "alpha"), values, strict=True))
+    if rule.noise == "cell":
+        preset |= {"sigma": 1, "alpha": 0}
     if task in ("Monk1-v0", "Monk2-v0", "Monk3-v0"):
         preset["hidden"] = (3,)
+    if task == "MechanicalArm-v0" and rule.noise != "cell":
+        preset |= _ARM | {"eta": 2e-4 if rule.noise == "synapse" else 4e-5, "lam": 1e-3}
+    preset["lam"] *= rule.penalty
     if patterns:
         preset["epoch_steps"] = patterns
-    settings = Settings(**{**preset, **options})
+        preset["max_epochs"] = min(Settings.max_epochs, -(-_LONGEST_PRESET // patterns))
+    settings: Settings = from_options(Settings, preset, options)
     if settings.lam and not rule.penalty:
         raise ValueError(f"rule {rule.name} has no lam: that is what A2, B2 and Ar-p add")
-    if rule.noise == "cell" and (settings.sigma, settings.alpha) != (1, 0):
-        raise ValueError(f"rule {rule.name} has fixed synapses, so no sigma or alpha")
+    if rule.noise == "cell" and (settings.sigma, settings.alpha, settings.model) != (1, 0, 0):
+        raise ValueError(f"rule {rule.name} has fixed synapses, so no sigma, alpha or synapse")
     return settings

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from synenv.agents.layout import (
+from synenv.agents.layered.layout import (
+    BASELINE,
     BIAS_CELLS,
     EPOCH_REWARD,
     MEAN_X,
@@ -22,26 +23,23 @@ from synenv.agents.layout import (
     Y,
 )
 from synenv.agents.rules import Broadcast, Synapse
+from synenv.agents.synapses import MODELS, is_constrained, settle, transmit
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, Floats, fma
+from synenv.simd.linear import of_each_seed, sum_and_power
 from synenv.simd.maths import exp2, load_generator, log2, normal, store_generator, uniform
-from synenv.simd.memory import load, repeat, store
+from synenv.simd.memory import filled, load, store
 
 Array = Any  # flat float32
 
-# Where the randomness of a presentation comes from: `Rule.noise`, or nowhere.
-SUM, SYNAPSE, CELL, NONE = range(4)
-NOISES = {"sum": SUM, "synapse": SYNAPSE, "cell": CELL}
+# Where the randomness of a presentation comes from: a synapse model, `Rule.noise`, or nowhere.
+# The first three draw every weight.
+NOISES = (*MODELS, "sum", "cell", "no")
+SUM, CELL, NONE = range(len(MODELS), len(NOISES))
 
 SLIDING_RATE = 0.01  # γ of Eq. 30
 TIME_AVERAGE_RATE = 0.01  # γ_x of Eq. 33
 SOLVED = 0.99  # the sliding reward at which the paper stops training
-
-
-@inlined
-def of_each_seed(array: Array, index: int, seeds: int) -> Floats:
-    """Row `index` of an [index, seed] array, with each seed's value in that seed's lanes."""
-    return repeat(array, index) if seeds == 1 else load(array, index * WIDTH)
 
 
 @inlined
@@ -51,15 +49,42 @@ def add_bias(activity: Array, first: int, seeds: int) -> None:
 
 
 @inlined
+def present_to_all(layers: Any, pattern: Array, activity: Array, seeds: int) -> None:
+    inputs = layers[0].sources - BIAS_CELLS
+    for column in range(inputs):
+        if seeds == 1:
+            activity[column] = pattern[column]
+        else:
+            store(activity, column * WIDTH, pattern[column])
+    add_bias(activity, inputs, seeds)
+
+
+@inlined
+def _coloured(xi: Floats, memory: Array, at: int, colour: Any) -> Floats:
+    if colour is not None:
+        xi = fma(load(memory, at), colour, xi * np.sqrt(1 - colour * colour))
+        store(memory, at, xi)
+    return xi
+
+
+@inlined
 def forward(
-    layers: Any, state: Array, trial: Array, activity: Array, noise: int, binary: bool, seeds: int
+    layers: Any,
+    state: Array,
+    trial: Array,
+    activity: Array,
+    noise: int,
+    binary: bool,
+    seeds: int,
+    c: Any,
+    colour: Any,
 ) -> None:
     """Propagate the inputs in `activity`. Output cells leave their x there instead of tanh x.
 
     Cells are ±1 if `binary`. Unless `noise` is NONE, `trial` gets what the rules will need.
+    Unless `colour` is None, that share of the last noise stays.
     """
     sigma = load(state, SIGMA)
-    zero = sigma * 0
     for depth in range(len(layers)):
         layer = layers[depth]
         first, sources, gain = layer.first_source, layer.sources, layer.gain
@@ -67,22 +92,20 @@ def forward(
         for group in range(layer.groups):
             at = layer.start + group * layer.record
             generator = load_generator(state, at)
-            mean_sum = drawn_sum = power = zero
-            for j in range(sources):
-                pre = of_each_seed(activity, first + j, seeds)
-                mu = load(state, at + WEIGHTS + j * WIDTH)
-                mean_sum = fma(mu, pre, mean_sum)  # Eq. 18
-                power = fma(pre, pre, power)  # the same for every cell, but free while Eq. 18 waits
-                if noise == SYNAPSE:
-                    xi, generator = normal(generator)
-                    w = fma(sigma, xi, mu)  # Eq. 25
-                    store(trial, at + WEIGHTS + j * WIDTH, w)
-                    drawn_sum = fma(w, pre, drawn_sum)  # Eq. 1
+            inputs = activity[first * seeds :]
+            # Eq. 18. Σ y² is the same for every cell, but costs nothing while the weights load.
+            mean_sum, power = sum_and_power(state, at + WEIGHTS, WIDTH, inputs, sources, seeds)
+            drawn_sum = mean_sum
+            for j in range(sources if noise < SUM else 0):
+                place = at + WEIGHTS + j * WIDTH
+                deviation, generator = transmit(load(state, place), sigma, c, noise, generator)
+                deviation = _coloured(deviation, trial, 2 * len(state) + place, colour)
+                store(trial, place, load(state, place) + deviation)  # Eq. 25
+                drawn_sum = fma(deviation, of_each_seed(inputs, j, seeds), drawn_sum)  # Eq. 1
             if noise == SUM:
                 xi, generator = normal(generator)
+                xi = _coloured(xi, trial, 2 * len(state) + at, colour)
                 drawn_sum = fma(sigma * np.sqrt(power), xi, mean_sum)  # Eqs. 17 and 19
-            elif noise != SYNAPSE:
-                drawn_sum = mean_sum
             x, mean_x = gain * drawn_sum, gain * mean_sum
             drive, y, mean_y = x, np.tanh(x), np.tanh(mean_x)  # Eq. 31
             if noise == CELL:
@@ -114,6 +137,17 @@ def answer(layers: Any, activity: Array, seeds: int) -> Floats:
 
 
 @inlined
+def _settle_all(layers: Any, state: Array, c: Any) -> None:
+    for layer in layers:
+        size = layer.sources * WIDTH
+        for at in range(layer.start, layer.start + layer.groups * layer.record, layer.record):
+            generator = load_generator(state, at)
+            store_generator(
+                state, at, settle(state, at + WEIGHTS, size, at + WEIGHTS + size, c, generator)
+            )
+
+
+@inlined
 def learn(
     layers: Any,
     state: Array,
@@ -124,9 +158,16 @@ def learn(
     update: Any,
     noise: int,
     seeds: int,
+    pace: Any,
 ) -> None:
-    """Move every mean weight by the rule `update`."""
-    broadcast = Broadcast(reward, constants.eta, constants.lam, load(state, SIGMA))
+    """Move every mean weight by the rule `update`.
+
+    Unless `pace` is None, it scales η, and the reward meets a trace of the rule's eligibility: what
+    the rule would do for a reward of 1. The λ term stays immediate.
+    """
+    sigma, baseline = load(state, SIGMA), load(state, BASELINE)
+    broadcast = Broadcast(reward, constants.eta, constants.lam, sigma)
+    rewarded = Broadcast(filled(1), constants.eta, constants.lam, sigma)
     for depth in range(len(layers)):
         layer = layers[depth]
         first, sources, gain = layer.first_source, layer.sources, layer.gain
@@ -138,11 +179,23 @@ def learn(
             for j in range(sources):
                 place = at + WEIGHTS + j * WIDTH
                 pre, mu = of_each_seed(activity, first + j, seeds), load(state, place)
-                w = load(trial, place) if noise == SYNAPSE else mu
+                w = load(trial, place) if noise < SUM else mu
                 synapse = Synapse(pre, mu, w, x, mean_x, past_x, y, mean_y, power, gain)
-                store(state, place, mu + update(synapse, broadcast))
+                change = update(synapse, broadcast)
+                if pace is not None:
+                    eligibility = update(synapse, rewarded)
+                    earlier = constants.trace * load(trial, len(state) + place)
+                    store(trial, len(state) + place, earlier + eligibility + 1e-30)  # no denormals
+                    change = pace * (
+                        change + (reward - baseline) * earlier - baseline * eligibility
+                    )
+                store(state, place, mu + change)
             store(state, at + PAST_X, fma(TIME_AVERAGE_RATE, x - past_x, past_x))  # Eq. 33
+    if is_constrained(constants):
+        _settle_all(layers, state, constants)
     store(state, EPOCH_REWARD, load(state, EPOCH_REWARD) + reward)
+    if pace is not None:
+        store(state, BASELINE, fma(reward - baseline, constants.baseline_rate, baseline))
 
 
 @inlined
@@ -155,3 +208,8 @@ def end_epoch(state: Array, constants: Any) -> None:
     store(state, SIGMA, constants.sigma * exp2(constants.alpha * log2(room)))
     store(state, SLIDING_REWARD, sliding)
     store(state, EPOCH_REWARD, 0.0)
+
+
+@inlined
+def has_solved(state: Array, seed: int) -> Any:
+    return state[SLIDING_REWARD + seed] > SOLVED

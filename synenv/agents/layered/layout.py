@@ -15,16 +15,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from synenv.simd.lanes import WIDTH
+from synenv.agents.base import MAX_SYNAPSES
+from synenv.simd.lanes import WIDTH, whole_groups
 from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
 
 BIAS_CELLS = 3
-MAX_SYNAPSES = 50_000_000
 
 # The header: offsets of each seed's scalars.
-SLIDING_REWARD, SIGMA, EPOCH_REWARD, HEADER = (field * WIDTH for field in range(4))
-# A cell's record: its generator, the time average of Eq. 33, then its mean weights.
+SLIDING_REWARD, SIGMA, EPOCH_REWARD, BASELINE, HEADER = (field * WIDTH for field in range(5))
+# A cell's record: its generator, the time average of Eq. 33, its mean weights, and then, if
+# some are stuck, their pins: see `synapses`.
 PAST_X_FIELD, WEIGHTS_FIELD = GENERATOR_WORDS, GENERATOR_WORDS + 1
 PAST_X, WEIGHTS = PAST_X_FIELD * WIDTH, WEIGHTS_FIELD * WIDTH
 # A *trial* has the shape of the state. It remembers one presentation until the reward comes:
@@ -46,14 +47,12 @@ LAYER = np.dtype(
 )
 
 
-def whole_groups(lanes: int) -> int:
-    return -(-lanes // WIDTH)
-
-
 class Layout:
     """The offsets of a network of `sizes`, from inputs to outputs, in blocks of `seeds`."""
 
-    def __init__(self, sizes: Sequence[int], skip: bool, gain: float, seeds: int) -> None:
+    def __init__(
+        self, sizes: Sequence[int], skip: bool, gain: float, pins: bool, seeds: int
+    ) -> None:
         self.seeds = seeds
         self.layers = np.zeros(len(sizes) - 1, LAYER)
         start, first_cell = HEADER, 0
@@ -61,7 +60,7 @@ class Layout:
             feeding = sizes[: depth + 1] if skip else sizes[depth : depth + 1]
             sources = sum(feeding) + BIAS_CELLS * len(feeding)
             first_cell += sizes[depth] + BIAS_CELLS
-            record, groups = WEIGHTS + sources * WIDTH, whole_groups(cells * seeds)
+            record, groups = WEIGHTS + (1 + pins) * sources * WIDTH, whole_groups(cells * seeds)
             g = gain / np.sqrt(sum(feeding))  # Eq. 31
             first_source = first_cell - sources
             self.layers[depth] = start, record, groups, first_source, sources, first_cell, cells, g

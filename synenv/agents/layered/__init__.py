@@ -1,0 +1,1 @@
+"""The layered networks of Ma and Likharev."""

@@ -1,0 +1,158 @@
+"""One layered network, as an engine runs it."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from synenv.agents.archive import Arrays
+from synenv.agents.engine import FINE, GOING, SOLVED, Brain, Engine
+from synenv.agents.layered import network
+from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table, seed_generators
+from synenv.agents.layered.kernels import CONSTANTS, title
+from synenv.agents.layered.layout import LAYER, PAST_X_FIELD, SIGMA, WEIGHTS_FIELD
+from synenv.agents.layered.network import CELL, NONE
+from synenv.agents.layered.settings import scaled
+from synenv.envs.base import Array
+from synenv.envs.task import Patterns
+from synenv.simd.compiler import inlined
+from synenv.simd.maths import tanh_of
+from synenv.simd.memory import filled, first_lane
+
+# A memory is a trial, then under delayed reward the traces and the last noise, then the activity.
+# The first three have the state's layout.
+_PLANES = {False: 1, True: 3}
+
+
+@inlined
+def _answer(
+    layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, how: Any, colour: Any
+) -> None:
+    noise, binary, planes = how
+    size, output = len(state), layers[len(layers) - 1]
+    activity = memory[planes * size :]
+    network.present_to_all(layers, seen, activity, 1)
+    network.forward(layers, state, memory, activity, noise, binary, 1, c, colour)
+    out[0] = first_lane(network.answer(layers, activity, 1))
+    for cell in range(output.cells):
+        out[1 + cell] = tanh_of(activity[output.first_cell + cell])
+
+
+@cache
+def _engine(update: Any, noise: int, delayed: bool) -> Engine:
+    planes = _PLANES[delayed]
+
+    def act(layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: int) -> None:
+        how = noise, noise == CELL, planes
+        if delayed and step >= 0:
+            _answer(layers, c, state, memory, seen, out, how, c.noise_memory)
+        else:
+            _answer(layers, c, state, memory, seen, out, how, None)
+
+    def recall(layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, _: int) -> None:
+        _answer(layers, c, state, memory, seen, out, (NONE, noise == CELL, planes), None)
+
+    def learn(
+        layers: Any, c: Any, state: Any, memory: Any, r: float, seen: Any, ending: int, step: int
+    ) -> Any:
+        size, reward = len(state), filled(scaled(r, c.lowest, c.highest))
+        activity = memory[planes * size :]
+        if delayed:
+            pace = max(1 - step / c.anneal_steps, 0.0)
+            network.learn(layers, state, memory, activity, reward, c, update, noise, 1, pace)
+            if ending != GOING:
+                memory[size : planes * size] = 0
+        else:
+            network.learn(layers, state, memory, activity, reward, c, update, noise, 1, None)
+        if (step + 1) % c.epoch_steps:
+            return False
+        network.end_epoch(state, c)
+        return network.has_solved(state, 0)
+
+    name = title(update, noise) + " and traces" * delayed
+    return Engine(name, LAYER, CONSTANTS, inlined(act), inlined(recall), inlined(learn))
+
+
+class LayeredBrain(Brain):
+    def __init__(self, blueprint: Blueprint, seed: int) -> None:
+        self.blueprint, layout = blueprint, blueprint.alone
+        self.plan, self.constants = layout.layers, blueprint.constants()
+        self.memory_size = _PLANES[blueprint.settings.delayed] * layout.size + layout.activity_size
+        self.outputs = blueprint.outputs
+        self.adopt(Networks.newborn(blueprint, [seed]))
+
+    def adopt(self, one: Networks) -> None:
+        self._cohort = Cohort(self.blueprint, one)
+
+    def network(self) -> Networks:
+        """A copy of the whole learning state."""
+        return self._cohort.networks()
+
+    @property
+    def engine(self) -> Engine:  # type: ignore[override]
+        return _engine(
+            self.blueprint.rule.compiled(), self.blueprint.noise, self.blueprint.settings.delayed
+        )
+
+    @property
+    def state(self) -> Array:  # type: ignore[override]
+        return self._cohort.blocks[0]  # type: ignore[no-any-return]
+
+    @property
+    def clock(self) -> Array:  # type: ignore[override]
+        return self._cohort.taken[0]  # type: ignore[no-any-return]
+
+    @property
+    def sliding_reward(self) -> float:
+        """r_a of Eq. 30."""
+        return float(self._cohort.sliding_rewards[0])
+
+    @property
+    def sigma(self) -> float:
+        """The present standard deviation of the weights (Eq. 32)."""
+        return float(self.state[SIGMA])
+
+    def weights(self) -> list[Array]:
+        return [layer[0] for layer in self.blueprint.weights_of(self.network())]
+
+    def is_sound(self) -> bool:
+        return not self._cohort.diverged()[0]
+
+    def reseed(self, random: np.random.Generator) -> None:
+        one = self.network()
+        for cells in one.records:
+            seed_generators(cells, random)
+        self.adopt(one)
+
+    def stored(self) -> Arrays:
+        return _named(self.network())
+
+    def restore(self, arrays: Arrays) -> None:
+        one = self.network()
+        for name, view in _named(one).items():
+            view[...] = arrays[name]
+        self.adopt(one)
+
+    def on_patterns(self, patterns: Patterns, key: int) -> Callable[[int, bool], int]:
+        if self.blueprint.settings.delayed:
+            return super().on_patterns(patterns, key)
+        cohort, table = self._cohort, Table(patterns)
+        cohort.prepare()
+
+        def run(last: int, may_stop: bool) -> int:
+            cohort.running[:] = True
+            cohort.train(table, last, may_stop)
+            return FINE if cohort.alive[0] else SOLVED
+
+        return run
+
+
+def _named(one: Networks) -> Arrays:
+    """Views of one network, under their names in the policy file."""
+    arrays = {"progress": one.header[0], "steps": one.steps}
+    for depth, (cells,) in enumerate(one.records):
+        arrays[f"weights_{depth}"] = cells[:, WEIGHTS_FIELD:]
+        arrays[f"generators_{depth}"] = cells[:, :PAST_X_FIELD].view(np.uint32)
+        arrays[f"past_x_{depth}"] = cells[:, PAST_X_FIELD]
+    return arrays

@@ -1,0 +1,1 @@
+"""Recurrent networks of spiking neurons, and their learning rules."""

@@ -1,0 +1,171 @@
+"""The compiled parts of a spiking policy: a step of the network, and a whole episode."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from synenv.envs.base import Array
+from synenv.envs.spiking.neurons import MAX_INPUT, MEANS, counts_at, generator_words
+from synenv.envs.spiking.simulator import ACTIONS, BODIES, ROWS, Dynamics, begin
+from synenv.simd.compiler import inlined, kernel
+from synenv.simd.lanes import WIDTH, fma, whole_groups
+from synenv.simd.linear import weighted_sum
+from synenv.simd.maths import load_generator, normal
+from synenv.simd.memory import aligned_zeros, load, store
+
+Kernel = Callable[..., Any]
+_FLOATS, _CUBE = numba.float32[::1], numba.float32[:, :, ::1]
+_MAX_NOISE_BYTES = 4 << 30
+
+
+def packed(weights: Array, bias: Array) -> Array:
+    """[group of 16 neurons, trace and then the bias, lane]"""
+    groups = whole_groups(len(bias))
+    wide = np.zeros((len(weights) + 1, groups * WIDTH), np.float32)
+    wide[:-1, : len(bias)], wide[-1, : len(bias)] = weights, bias
+    out = aligned_zeros((groups, len(wide), WIDTH))
+    out[:] = wide.reshape(len(wide), groups, WIDTH).swapaxes(0, 1)
+    return out
+
+
+@inlined
+def _gather(observation: Any, traces: Any, inputs: Any) -> None:
+    """What arrives at the synapses: the observation, then any traces that the policy holds."""
+    rest = inputs[len(observation) :]
+    for j in range(len(observation)):
+        inputs[j] = observation[j]
+    for j in range(len(rest)):
+        rest[j] = traces[j]
+
+
+@inlined
+def _think(
+    innervate: Any, c: Any, weights: Any, noise: Any, inputs: Any, memory: Any, action: Any
+) -> None:
+    """One step. `memory` is the network's work array and then its traces; `noise` may be empty."""
+    for group in range(len(weights)):
+        own = weights[group]
+        drive = weighted_sum(own, 0, WIDTH, inputs) + load(own, len(inputs) * WIDTH)
+        if len(noise):
+            drive += weighted_sum(noise, group * WIDTH, c.neurons, inputs)
+        store(memory, MEANS + group * WIDTH, np.minimum(np.maximum(drive, -MAX_INPUT), MAX_INPUT))
+    innervate(c, memory, memory[len(memory) - 2 * c.neurons :], action)
+
+
+@cache
+def thinking(dynamics: Dynamics) -> Kernel:
+    """One step for each of a batch of networks that share their weights."""
+    innervate = dynamics.innervate
+
+    def think(
+        record: Any, weights: Any, noise: Any, seen: Any, inputs: Any, memories: Any, actions: Any
+    ) -> None:
+        c = record[0]
+        for row in range(len(seen)):
+            memory = memories[row]
+            _gather(seen[row], memory[len(memory) - 2 * c.neurons :], inputs)
+            _think(innervate, c, weights, noise, inputs, memory, actions[row])
+
+    signature = numba.void(dynamics.constants_type, _CUBE, ROWS, ACTIONS, _FLOATS, ROWS, ROWS)
+    return kernel(think, signature, f"the spiking network of {dynamics.name}")
+
+
+@cache
+def playing(dynamics: Dynamics) -> Kernel:
+    """A whole episode, recorded. `inputs` gets a last row for the final observation."""
+    start, advance, innervate = dynamics.start, dynamics.advance, dynamics.innervate
+
+    def play(
+        task: Any,
+        bodies: Any,
+        works: Any,
+        traces: Any,
+        key: int,
+        episode: int,
+        record: Any,
+        weights: Any,
+        noise: Any,
+        memory: Any,
+        action: Any,
+        inputs: Any,
+        spikes: Any,
+        means: Any,
+        rewards: Any,
+    ) -> None:
+        body, work, seen, c = bodies[0], works[0], traces[0], record[0]
+        own_traces = memory[len(memory) - 2 * c.neurons :]
+        spiking = memory if inputs.shape[1] > len(seen) else work  # whoever holds the neurons
+        begin(start, task[0], body, work, seen, key, episode)
+        _gather(seen, own_traces, inputs[0])
+        for t in range(len(rewards)):
+            _think(innervate, c, weights, noise[t], inputs[t], memory, action)
+            rewards[t] = advance(task[0], body, work, seen, action)
+            _gather(seen, own_traces, inputs[t + 1])
+            _gather(spiking[MEANS : MEANS + c.neurons], seen, means[t])
+            _gather(spiking[counts_at(c.neurons) :][: c.neurons], seen, spikes[t])
+
+    constants = dynamics.constants_type
+    signature = numba.void(
+        *(constants, BODIES, ROWS, ROWS, numba.int64, numba.int64),
+        *(constants, _CUBE, _CUBE, _FLOATS, _FLOATS, ROWS, ROWS, ROWS, _FLOATS),
+    )
+    return kernel(play, signature, f"an episode of {dynamics.name}")
+
+
+@cache
+def _discounting() -> Kernel:
+    def discount(values: Any, factor: Any) -> None:
+        for t in range(len(values) - 2, -1, -1):
+            now, later = values[t], values[t + 1]
+            for i in range(len(now)):
+                now[i] += factor * later[i]
+
+    return kernel(discount, numba.void(ROWS, numba.float32), "discounting")
+
+
+def discounted_sums(values: Array, factor: float) -> Array:
+    """Σ_{u ≥ t} factor^(u − t) values[u], for each step t and each column."""
+    sums = np.array(values, np.float32, order="C")
+    _discounting()(sums, factor)
+    return sums
+
+
+@cache
+def _wandering() -> Kernel:
+    def wander(out: Any, spread: Any, size: int, steps: int, alpha: float, words: Any) -> None:
+        generator, fresh = load_generator(words, 0), np.sqrt(1 - alpha * alpha)
+        for t in range(steps):
+            for j in range(0, size, WIDTH):
+                scale = load(spread, j)
+                value = scale
+                if _any(spread, j):
+                    xi, generator = normal(generator)
+                    value = scale * xi
+                    if t:
+                        value = fma(alpha, load(out, (t - 1) * size + j), fresh * value)
+                store(out, t * size + j, value)
+
+    signature = numba.void(_FLOATS, _FLOATS, numba.int64, numba.int64, numba.float64, _FLOATS)
+    return kernel(wander, signature, "weight noise")
+
+
+@inlined
+def _any(values: Any, at: int) -> Any:
+    found = False
+    for lane in range(WIDTH):
+        found |= values[at + lane] != 0
+    return found
+
+
+def wandering_noise(spread: Array, alpha: float, steps: int, random: np.random.Generator) -> Array:
+    """[step, *spread.shape] of stationary Gaussian AR(1) noise with coefficient `alpha`."""
+    if 4 * steps * spread.size > _MAX_NOISE_BYTES:
+        raise ValueError("an episode's weight noise needs over 4 GiB: use fewer neurons or steps")
+    # Lanes are read and written whole, so both arrays get some slack.
+    out = np.empty(steps * spread.size + WIDTH, np.float32)
+    scales = np.r_[spread.ravel(), np.zeros(WIDTH)].astype(np.float32)
+    _wandering()(out, scales, spread.size, steps, alpha, generator_words(random))
+    return out[:-WIDTH].reshape(steps, *spread.shape)

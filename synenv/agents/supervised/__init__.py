@@ -1,0 +1,1 @@
+"""The supervised rows of Table I. These methods see the labels."""

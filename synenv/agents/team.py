@@ -1,0 +1,153 @@
+"""Independent learners for a team: one object for each neuron, which sees only what is its own."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from synenv.agents.base import MAX_SEED, MAX_STEPS, WEIGHT_LIMIT, DivergedError
+from synenv.agents.engine import GOING, TERMINATED
+from synenv.agents.layered.brain import LayeredBrain
+from synenv.agents.layered.cohort import Blueprint
+from synenv.agents.policy import StochasticSynapsePolicy
+from synenv.agents.rules import RULES
+from synenv.agents.spiking.policy import SpikingPolicy
+from synenv.agents.spiking.rules import SPIKING_RULES, Critic, Episode, SpikingRule
+from synenv.agents.stepwise import Actor, Learner
+from synenv.checks import one_of, whole
+from synenv.envs.base import Array
+from synenv.envs.spaces import Cells
+from synenv.envs.spiking.neurons import MAX_INPUT
+from synenv.envs.teams.layered import LayeredTeam
+
+_STEPS_BETWEEN_CHECKS = 1_000
+
+
+class Neuron(Protocol):
+    def act(self, observation: Array) -> Any:
+        """Choose an action, on the neuron's turn."""
+
+    def observe(self, observation: Array, reward: float, done: bool, info: dict[str, Any]) -> None:
+        """Take in the neuron's share of every step."""
+
+
+class RateNeuron:
+    """A network of one cell, run by the same code as `StochasticSynapsePolicy`."""
+
+    def __init__(self, blueprint: Blueprint, cells: Cells, seed: int) -> None:
+        self.brain, self._cells = LayeredBrain(blueprint, seed), cells
+        self._learner = Learner(self.brain, cells, 1)
+        self._reward, self._ending = np.zeros(1), np.zeros(1, np.int64)
+        self._seen: Array | None = None  # while a reward is awaited
+
+    def _inputs(self, observation: Array) -> Array:
+        """Without any padding."""
+        return np.ascontiguousarray(observation[None, : self.brain.blueprint.inputs], np.float32)
+
+    def act(self, observation: Array) -> Any:
+        self._seen, self._reward[0] = self._inputs(observation), 0
+        return self._learner.act(self._seen, self._learner.everyone)[0]
+
+    def observe(self, observation: Array, reward: float, done: bool, info: dict[str, Any]) -> None:
+        self._reward[0] += reward
+        if self._seen is not None and (done or info["active"]):
+            self._ending[0] = TERMINATED if done else GOING
+            self._learner.reward(self._seen, self._learner.everyone, self._reward, self._ending)
+            self._seen = None
+            if self.brain.clock.item() % _STEPS_BETWEEN_CHECKS == 0:
+                _check(self.brain.is_sound())
+
+    def predict(self, observation: Array, deterministic: bool = True) -> tuple[Any, None]:
+        """The action of the mean weights."""
+        _check(self.brain.is_sound())
+        return Actor(self.brain, self._cells, False).actions(self._inputs(observation))[0], None
+
+
+class SpikingNeuron:
+    """One column of a `SpikingPolicy`. If its rule needs a critic, it keeps one of its own."""
+
+    def __init__(
+        self, rule: SpikingRule, constants: Any, settings: Any, index: int, seed: int
+    ) -> None:
+        self.synapses = rule.neurons(constants, settings, [index], seed)
+        self._critic = Critic(constants, settings) if rule.neurons.needs_critic else None
+        self._inputs: list[Array] = []
+        self._outcomes: list[tuple[float, float, float]] = []
+        self._noise: Array | None = None
+
+    def act(self, observation: Array) -> Any:
+        if not self._inputs:
+            self._noise = self.synapses.noise()
+        self._inputs.append(observation)
+        return self._drive(
+            observation, 0 if self._noise is None else self._noise[len(self._outcomes)]
+        )
+
+    def _drive(self, observation: Array, noise: Any) -> Array:
+        state = self.synapses.state
+        drive = observation @ (state["weights"] + noise) + state["bias"]
+        return np.minimum(np.maximum(drive, -MAX_INPUT), MAX_INPUT)  # type: ignore[no-any-return]
+
+    def observe(self, observation: Array, reward: float, done: bool, info: dict[str, Any]) -> None:
+        self._outcomes.append((info["spikes"], info["mean_spikes"], reward))
+        if done:
+            inputs = np.array([*self._inputs, observation])
+            spikes, means, rewards = np.array(self._outcomes, np.float32).T[:, :, None]
+            own = rewards[:, 0]
+            foresight = self._critic.foresight(inputs, own) if self._critic else own * 0
+            self.synapses.learn(Episode(inputs[:-1], spikes, means, rewards, foresight))
+            self._inputs, self._outcomes = [], []
+            _check(np.abs(self.synapses.state["weights"]).max() < WEIGHT_LIMIT)
+
+    def predict(self, observation: Array, deterministic: bool = True) -> tuple[Any, None]:
+        """The action of the mean weights."""
+        return self._drive(observation, 0), None
+
+
+def _check(sound: bool) -> None:
+    if not sound:
+        raise DivergedError("a neuron's weights diverged: lower the learning rate")
+
+
+def learners(team: Any, rule: str, seed: int = 0, **options: Any) -> dict[str, Any]:
+    """A learner for each agent of `team`, with the rule's preset for its task."""
+    team, seed = team.unwrapped, whole("seed", seed, 0, MAX_SEED)
+    if not isinstance(team, LayeredTeam):
+        spiking = SPIKING_RULES[one_of("rule for a spiking team", rule, SPIKING_RULES)]
+        settings = SpikingPolicy.resolve(team.env, spiking, options)
+        return {
+            agent: SpikingNeuron(spiking, team.constants, settings, index, seed)
+            for index, agent in enumerate(team.possible_agents)
+        }
+    chosen = RULES[one_of("rule for a layered team", rule, RULES)]
+    if chosen.noise == "cell" and not team.binary:
+        raise ValueError(f"rule {rule} has ±1 cells, so needs a team with actions='binary'")
+    if shape := options.keys() & {"hidden", "skip"}:
+        raise ValueError(f"{shape.pop()} is an argument of the team, not of its learners")
+    options = {"reward_range": (-1 - team.activity_cost, 1)} | options
+    settings = replace(StochasticSynapsePolicy.resolve(team.env, chosen, options), hidden=())
+    seeds = iter(
+        np.random.default_rng(seed).integers(MAX_SEED, size=len(team.possible_agents)).tolist()
+    )
+    neurons: dict[str, Any] = {}
+    for agents, source in zip(team.layers, team.sources, strict=True):
+        blueprint = Blueprint(chosen, settings, source.stop - source.start, 1)
+        cells = Cells(team.observation_space(agents[0]), team.action_space(agents[0]))
+        neurons |= {agent: RateNeuron(blueprint, cells, next(seeds)) for agent in agents}
+    return neurons
+
+
+def play(team: Any, neurons: dict[str, Neuron], episodes: int, seed: int | None = None) -> Array:
+    """Let `neurons` learn through PettingZoo's parallel API. Returns each episode's mean return."""
+    returns = np.zeros(whole("episodes", episodes, 0, MAX_STEPS))
+    for episode in range(len(returns)):
+        observations, infos = team.reset(seed=None if episode else seed)
+        while team.agents:
+            actions = {a: n.act(observations[a]) for a, n in neurons.items() if infos[a]["active"]}
+            observations, rewards, terminations, truncations, infos = team.step(actions)
+            for a, neuron in neurons.items():
+                neuron.observe(
+                    observations[a], rewards[a], terminations[a] or truncations[a], infos[a]
+                )
+            returns[episode] += sum(rewards.values()) / len(rewards)
+    return returns

@@ -1,0 +1,174 @@
+"""Rewriting a user's rule as straight-line code, which can run on SIMD lanes.
+
+The rule is run on stand-ins that record what is done to them. Where it asks a question, as `if`
+does, it is run once for each answer and the results are joined by `np.where`. Anything that cannot
+be recorded raises inside the rule, so the traceback shows its line.
+"""
+
+import math
+import numbers
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+MAX_PATHS, MAX_OPERATIONS = 64, 2_000
+
+_FUNCTIONS = ("tanh", "exp", "log", "sqrt", "floor", "abs", "minimum", "maximum")
+_OPERATORS = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "equal": "==",
+    "not_equal": "!=",
+}
+
+
+class Tape:
+    """The lines recorded so far, and the answers being given on this run."""
+
+    def __init__(self) -> None:
+        self.lines: dict[str, str] = {}  # an expression, and the variable that holds it
+        self.answers: dict[str, bool] = {}
+
+    def record(self, template: str, *operands: Any) -> "Signal":
+        expression = template.format(*map(_spelling, operands))
+        if len(self.lines) > MAX_OPERATIONS:
+            raise ValueError(f"it takes over {MAX_OPERATIONS:,} operations")
+        return Signal(self, self.lines.setdefault(expression, f"v{len(self.lines)}"))
+
+
+class _UnansweredError(BaseException):
+    """Stops a run at a question that has no answer yet. A rule's `except Exception` lets it by."""
+
+
+def _spelling(value: Any) -> str:
+    if isinstance(value, Signal):
+        return value.name
+    if isinstance(value, numbers.Real | np.bool_) and math.isfinite(value):
+        return f"({float(value)!r})"
+    raise TypeError(f"a rule computes with single finite numbers, not {value!r}")
+
+
+def _by(ufunc: Any, flipped: bool = False) -> Callable[..., Any]:
+    return lambda *operands: ufunc(*(operands[::-1] if flipped else operands))
+
+
+class Signal:
+    """A number that is not known yet. A truth value is the number 0 or 1."""
+
+    def __init__(self, tape: Tape, name: str) -> None:
+        self.tape, self.name = tape, name
+
+    def __bool__(self) -> bool:
+        if self.name not in self.tape.answers:
+            raise _UnansweredError(self)
+        return self.tape.answers[self.name]
+
+    def __float__(self) -> float:
+        raise TypeError(
+            "this needs a plain number, and a signal stands for many: use NumPy's function"
+        )
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *x: Any, **options: Any) -> Any:
+        name = {"absolute": "abs", "fabs": "abs"}.get(ufunc.__name__, ufunc.__name__)
+        if method == "__call__" and not options:
+            if symbol := _OPERATORS.get(name):
+                form = f"{{}} {symbol} {{}}"
+                return self.tape.record(form if symbol in "+-*/" else f"({form}) * 1.0", *x)
+            if name in _FUNCTIONS:
+                return self.tape.record(f"np.{name}({', '.join(['{}'] * len(x))})", *x)
+            if name in _COMPOSED:
+                return _COMPOSED[name](*x)
+        raise TypeError(f"np.{name} is not available in a rule")
+
+    def __array_function__(self, function: Any, kinds: Any, x: Any, options: Any) -> Any:
+        if function is np.clip and not options:
+            return np.minimum(np.maximum(x[0], x[1]), x[2])
+        if function is np.where:
+            # The second term makes lanes of a condition on broadcast scalars alone.
+            return self.tape.record("np.where(({} != 0) & (s.pre == s.pre), {}, {})", *x)
+        raise TypeError(f"np.{function.__name__} is not available in a rule")
+
+    __add__, __radd__ = _by(np.add), _by(np.add, True)
+    __sub__, __rsub__ = _by(np.subtract), _by(np.subtract, True)
+    __mul__, __rmul__ = _by(np.multiply), _by(np.multiply, True)
+    __truediv__, __rtruediv__ = _by(np.divide), _by(np.divide, True)
+    __pow__, __rpow__ = _by(np.power), _by(np.power, True)
+    __lt__, __le__, __gt__, __ge__ = map(
+        _by, (np.less, np.less_equal, np.greater, np.greater_equal)
+    )
+    __eq__, __ne__ = _by(np.equal), _by(np.not_equal)
+    __and__ = __rand__ = _by(np.logical_and)
+    __or__ = __ror__ = _by(np.logical_or)
+    __invert__, __abs__, __neg__ = _by(np.logical_not), _by(np.abs), _by(np.negative)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(exponent, Signal) or exponent != int(exponent) or abs(exponent) > 16:
+        return np.exp(exponent * np.log(base))
+    product = math.prod([base] * abs(int(exponent)))
+    return product if exponent >= 0 else 1 / product
+
+
+_COMPOSED: dict[str, Callable[..., Any]] = {
+    "negative": lambda x: -1 * x,
+    "square": lambda x: x * x,
+    "sign": lambda x: (x > 0) - (x < 0),
+    "power": _power,
+    "logical_and": lambda a, b: (a != 0) * (b != 0),
+    "logical_or": lambda a, b: np.maximum(a != 0, b != 0),
+    "logical_not": lambda x: x == 0,
+}
+
+
+class _Signals:
+    """Stands in for a `Synapse` or a `Broadcast`."""
+
+    def __init__(self, tape: Tape, name: str, offered: list[str]) -> None:
+        vars(self).update({field: Signal(tape, f"{name}.{field}") for field in offered})
+
+    def __getattr__(self, field: str) -> Any:
+        advice = "; w needs noise='synapse'" if field == "w" else ""
+        raise AttributeError(f"no signal {field!r} here, only {', '.join(vars(self))}{advice}")
+
+    def __setattr__(self, field: str, value: Any) -> None:
+        raise AttributeError("a rule returns the change of its weight, and sets nothing")
+
+
+def _with_numpy_for_math(rule: Any) -> Any:
+    """`rule`, with the functions of `math` that NumPy also has swapped for NumPy's."""
+    swaps = {getattr(math, name): getattr(np, name) for name in (*_FUNCTIONS[:5], "fabs")}
+    module = types.SimpleNamespace(**vars(math) | {old.__name__: new for old, new in swaps.items()})
+    by_identity = {id(old): new for old, new in swaps.items()} | {id(math): module}
+    names = {name: by_identity.get(id(value), value) for name, value in rule.__globals__.items()}
+    swapped = types.FunctionType(rule.__code__, names, None, rule.__defaults__, rule.__closure__)
+    swapped.__kwdefaults__ = rule.__kwdefaults__
+    return swapped
+
+
+def straight_line(rule: Any, local: list[str], broadcast: list[str]) -> str:
+    """The body of a function of (s, b) that computes `rule(s, b)` without a branch."""
+    tape, rule, paths = Tape(), _with_numpy_for_math(rule), 0
+    arguments = _Signals(tape, "s", local), _Signals(tape, "b", broadcast)
+
+    def explore(answers: dict[str, bool]) -> Any:
+        nonlocal paths
+        tape.answers, paths = answers, paths + 1
+        if paths > 2 * MAX_PATHS:
+            raise ValueError(f"it has over {MAX_PATHS} paths, or loops on a signal: use np.where")
+        try:
+            return rule(*arguments)
+        except _UnansweredError as stop:
+            (question,) = stop.args
+        return np.where(question, *(explore(answers | {question.name: a}) for a in (True, False)))
+
+    result = _spelling(explore({}))
+    lines = [f"{variable} = {expression}" for expression, variable in tape.lines.items()]
+    return "".join(f"    {line}\n" for line in (*lines, f"return {result}"))

@@ -1,0 +1,1 @@
+"""Each kind of agent, as `synenv.train` runs it."""

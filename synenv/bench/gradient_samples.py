@@ -1,0 +1,175 @@
+"""Samples of a rule's updates, and of the true gradient, for the probe.
+
+The truth is found by backpropagation, for measuring only. No rule ever sees it.
+"""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from synenv.agents.engine import TERMINATED
+from synenv.agents.layered.brain import LayeredBrain
+from synenv.agents.layered.cohort import Cohort, Table, seed_generators
+from synenv.agents.layered.layout import BIAS_CELLS
+from synenv.agents.plus.brain import PlusBrain
+from synenv.agents.rules import RULES
+from synenv.agents.stepwise import Learner
+from synenv.checks import one_of
+from synenv.envs.base import Array
+from synenv.envs.task import REWARDS, Patterns
+
+Sampler = Callable[[int, np.random.Generator], list[Array]]  # [sample, cell, source] by layer
+
+
+def _output_slopes(means: Array, spread: Array, labels: Array, random: np.random.Generator) -> Any:
+    """d(expected reward) by the Gaussian output cells' means, and by their common spread."""
+    if means.shape[1] == 1:
+        margins = (2.0 * labels[:, None] - 1) * means / spread
+        by_margin = 2 * np.exp(-(margins**2) / 2) / np.sqrt(2 * np.pi)
+        return by_margin * (2.0 * labels[:, None] - 1) / spread, -by_margin * margins / spread
+    # Given the right cell's draw, it wins with a product of normal probabilities.
+    right = np.arange(means.shape[1]) == labels[:, None]
+    leads = (means[right][:, None] - means) / spread
+    margins = leads + random.standard_normal((len(means), 1))
+    log_wins = np.where(right, 0, special.log_ndtr(margins))
+    by_margin = 2 * np.exp(log_wins.sum(1, keepdims=True) - log_wins - margins**2 / 2) * ~right
+    by_margin /= np.sqrt(2 * np.pi) * spread
+    by_mean = np.where(right, by_margin.sum(1, keepdims=True), -by_margin)
+    return by_mean, -(by_margin * leads).sum(1, keepdims=True)
+
+
+def of_layered(
+    policy: Any, brain: LayeredBrain, patterns: Patterns, name: str
+) -> tuple[Sampler, Sampler]:
+    blueprint, rule, network = brain.blueprint, RULES[one_of("rule", name, RULES)], brain.network()
+    if (rule.noise == "cell") != (blueprint.rule.noise == "cell"):
+        raise ValueError(f"rules {name} and {policy.rule} have different kinds of cell")
+    if name != policy.rule:
+        preset = policy.resolve(policy.env, rule, {})
+        blueprint = replace(
+            blueprint, rule=rule, settings=replace(policy.settings, eta=preset.eta, lam=preset.lam)
+        )
+    weights, table = [w.astype(float) for w in brain.weights()], Table(patterns)
+
+    def updates(count: int, random: np.random.Generator) -> list[Array]:
+        copies = network[np.zeros(count, int)]
+        copies.steps[:], copies.keys[:] = (
+            random.integers(len(patterns)),
+            random.integers(1 << 32, size=count),
+        )
+        for cells in copies.records:
+            seed_generators(cells, random)
+        cohort = Cohort(blueprint, copies)
+        cohort.train(table, int(copies.steps[0]) + 1, may_stop=False)
+        after = blueprint.weights_of(cohort.networks())
+        return [
+            (new - old) / blueprint.settings.eta for new, old in zip(after, weights, strict=True)
+        ]
+
+    def truths(count: int, random: np.random.Generator) -> list[Array]:
+        rows = random.integers(len(patterns), size=count)
+        truth = _by_score_function if rule.noise == "cell" else _by_backpropagation
+        last = brain.plan[-1]
+        activity = np.ones((count, last["first_cell"] + last["cells"]))  # bias cells stay 1
+        activity[:, : brain.plan[0]["sources"] - BIAS_CELLS] = patterns.inputs[rows]
+        spans = [
+            (
+                slice(x["first_source"], x["first_cell"]),
+                slice(x["first_cell"], x["first_cell"] + x["cells"]),
+            )
+            for x in brain.plan
+        ]
+        layers = list(zip(weights, brain.plan["gain"].tolist(), spans, strict=True))
+        by_sum = truth(layers, activity, patterns.labels[rows], brain.sigma, random)
+        return [
+            d[:, :, None] * activity[:, None, source]
+            for d, (source, _) in zip(by_sum, spans, strict=True)
+        ]
+
+    return updates, truths
+
+
+def _by_backpropagation(
+    layers: Any, activity: Array, labels: Array, sigma: float, random: Any
+) -> list[Array]:
+    """d(reward) by each cell's Σ μ y: through drawn hidden noise, and exact at the output."""
+    lengths, draws = [], []
+    for weights, gain, (source, own) in layers:
+        lengths.append(np.linalg.norm(activity[:, source], axis=1, keepdims=True))
+        draws.append(random.standard_normal((len(activity), len(weights))))
+        sums = activity[:, source] @ weights.T
+        activity[:, own] = np.tanh(gain * (sums + sigma * lengths[-1] * draws[-1]))
+    by_activity = np.zeros_like(activity)
+    slopes: list[Array] = []
+    for (weights, gain, (source, own)), length, xi in reversed(
+        [*zip(layers, lengths, draws, strict=True)]
+    ):
+        if slopes:
+            by_sum = by_activity[:, own] * gain * (1 - activity[:, own] ** 2)
+            by_spread = (by_sum * xi).sum(axis=1, keepdims=True)
+        else:
+            by_sum, by_spread = _output_slopes(sums, sigma * length, labels, random)
+        by_activity[:, source] += (
+            by_sum @ weights + by_spread * sigma * activity[:, source] / length
+        )
+        slopes.append(by_sum)
+    return slopes[::-1]
+
+
+def _by_score_function(
+    layers: Any, activity: Array, labels: Array, sigma: float, random: Any
+) -> list[Array]:
+    """The same for ±1 cells, which have no slope: Williams's estimate, exact on average."""
+    surprises = []
+    for weights, gain, (source, own) in layers:
+        means = np.tanh(gain * activity[:, source] @ weights.T)
+        drives = means - random.uniform(-1, 1, means.shape)
+        activity[:, own] = np.sign(drives)
+        surprises.append(gain * (activity[:, own] - means))
+    if drives.shape[1] > 1:
+        raise ValueError("with ±1 cells, probe needs a task of two classes")
+    sign = 2.0 * labels[:, None] - 1
+    return [*(surprise * sign * means for surprise in surprises[:-1]), sign * gain * (1 - means**2)]
+
+
+def of_plus(policy: Any, brain: PlusBrain, patterns: Patterns) -> tuple[Sampler, Sampler]:
+    s, own = policy.settings, copy.deepcopy(brain)
+    own.clock[:] = 2 * (brain.clock // 2)  # an even step has no decay or averaging
+    start, step, learner = own.state.copy(), own.clock.item(), Learner(own, policy.cells, 1)
+    inputs = brain.standardised(patterns.inputs)
+    hidden, output = before = [w.astype(float) for w in brain.weights("actor")]
+
+    def updates(count: int, random: np.random.Generator) -> list[Array]:
+        changes = []
+        for row in random.integers(len(patterns), size=count):
+            own.state[:], own.clock[:] = start, step
+            own.reseed(random)
+            seen = patterns.inputs[row : row + 1]
+            reward = REWARDS[int(learner.act(seen, learner.everyone)[0] == patterns.labels[row])]
+            learner.reward(seen, learner.everyone, np.array([reward]), np.array([TERMINATED]))
+            changes.append(
+                [new - old for new, old in zip(own.weights("actor"), before, strict=True)]
+            )
+        layers = zip(*changes, strict=True)
+        return [
+            np.array(x) / eta for x, eta in zip(layers, (s.hidden_eta, s.output_eta), strict=True)
+        ]
+
+    def truths(count: int, random: np.random.Generator) -> list[Array]:
+        rows = random.integers(len(patterns), size=count)
+        u = inputs[rows]
+        noise = s.sigma * np.linalg.norm(u, axis=1, keepdims=True)
+        x = u @ hidden.T + noise * random.standard_normal((count, len(hidden)))
+        centres, scale = brain.stored()["actor_centres"][: len(hidden)], len(hidden) ** -0.5
+        v = np.hstack([(2 / (1 + x * x) - centres) * scale, s.direct * u])
+        by_q, _ = _output_slopes(
+            v @ output.T, np.array(s.output_noise), patterns.labels[rows], random
+        )
+        by_x = by_q @ output[:, : len(hidden)] * scale * -4 * x / (1 + x * x) ** 2
+        return [by_x[:, :, None] * u[:, None], by_q[:, :, None] * v[:, None]]
+
+    return updates, truths

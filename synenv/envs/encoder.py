@@ -1,0 +1,164 @@
+"""Turning a table's rows into observations. It is plain data, so a policy file can hold it."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from synenv.envs.base import Array
+
+LIMIT = 10.0  # standard deviations, past which a value is clipped
+MAX_CATEGORIES = 100
+MAX_VALUES = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column is encoded.
+
+    Attributes:
+        categories: The commonest values, each with a ±1 input. None for a column of numbers.
+        fill: What stands in for a missing number: the median.
+        flags_missing: Whether one more ±1 input tells that the value is missing.
+    """
+
+    name: str
+    flags_missing: bool
+    categories: list[str] | None = None
+    fill: float = 0.0
+    mean: float = 0.0
+    deviation: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return (1 if self.categories is None else len(self.categories)) + self.flags_missing
+
+    @classmethod
+    def fit(cls, name: str, values: Any) -> "Column":
+        values, missing = values.infer_objects(), bool(values.isna().any())
+        if not _holds_numbers(name, values):
+            codes, texts = _as_categories(values)
+            counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+            commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+            return cls(name, missing, sorted({texts[code] for code in commonest}))
+        numbers = _as_numbers(name, values)
+        known = numbers[~np.isnan(numbers)]
+        fill = float(np.median(known)) if len(known) else 0.0
+        filled = np.nan_to_num(numbers, nan=fill)
+        # A constant column tells nothing, whatever it holds later.
+        deviation = float(filled.std()) if filled.min() < filled.max() else np.inf
+        return cls(name, missing, None, fill, float(filled.mean()), deviation)
+
+    def encode(self, values: Any, out: Array) -> None:
+        if self.categories is None:
+            numbers = np.nan_to_num(_as_numbers(self.name, values), nan=self.fill)
+            out[:, 0] = np.clip((numbers - self.mean) / self.deviation, -LIMIT, LIMIT)
+        else:
+            codes, texts = _as_categories(values)
+            places = {text: place for place, text in enumerate(self.categories)}
+            hot = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
+            out[:] = -1
+            out[hot >= 0, hot[hot >= 0]] = 1
+        if self.flags_missing:
+            out[:, -1] = np.where(values.isna(), 1, -1)
+
+
+def _holds_numbers(name: str, values: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    kind = infer_dtype(values)
+    if kind.startswith(("date", "time", "period", "complex", "interval")):
+        raise ValueError(f"column {name!r} holds {kind} values: turn them into numbers or text")
+    return kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+
+
+def _as_numbers(name: str, values: Any) -> Array:
+    try:
+        numbers: Array = values.to_numpy(float, na_value=np.nan)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"column {name!r} must hold numbers: {error}") from None
+    if (np.abs(numbers) > 1e150).any():
+        raise ValueError(f"column {name!r} has infinite or overflowing values")
+    return numbers
+
+
+def _as_categories(values: Any) -> tuple[Array, list[str]]:
+    """Each row's code, -1 if missing, and each code's text. 1 and 1.0 are the same category."""
+    try:
+        codes, uniques = values.factorize()
+    except TypeError as error:
+        raise ValueError(f"column {values.name!r} must hold numbers or text: {error}") from None
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in uniques.tolist())
+    return codes, list(map(str, whole))
+
+
+def as_table(name: str, rows: Any) -> Any:
+    """`rows` as a pandas table whose columns have text names."""
+    import pandas as pd
+
+    if hasattr(rows, "toarray"):
+        raise ValueError(f"{name} is sparse: pass {name}.toarray()")
+    if isinstance(rows, list | tuple) and rows and not isinstance(rows[0], dict):
+        rows = np.array(rows, object)  # ragged rows become one axis, and are refused below
+    if not isinstance(rows, dict | list | tuple) and np.ndim(rows) != 2:
+        raise ValueError(
+            f"{name} must be a table of rows and columns, not {np.ndim(rows)}-dimensional"
+        )
+    table = pd.DataFrame(rows, copy=False).rename(columns=str)
+    if table.columns.has_duplicates:
+        raise ValueError(
+            f"{name} has two columns named {table.columns[table.columns.duplicated()][0]!r}"
+        )
+    return table
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Fitted on training rows. `labels` are the classes in order, so action i means `labels[i]`."""
+
+    columns: list[Column]
+    labels: list[Any]
+
+    @classmethod
+    def fit(cls, table: Any, labels: list[Any]) -> "Encoder":
+        return cls([Column.fit(name, values) for name, values in table.items()], labels)
+
+    def as_data(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Encoder":
+        return cls([Column(**column) for column in data["columns"]], data["labels"])
+
+    def encode(self, rows: Any) -> Array:
+        """Observations for raw rows. Named columns are matched by name, others by position."""
+        table, names = as_table("rows", rows), [column.name for column in self.columns]
+        if _is_unnamed(list(table)) or _is_unnamed(names):
+            if len(names) != table.shape[1]:
+                raise ValueError(f"the rows have {table.shape[1]} columns, and X had {len(names)}")
+            table.columns = names
+        if absent := [name for name in names if name not in table]:
+            raise ValueError(f"the rows lack column {absent[0]!r}")
+        ends = np.cumsum([column.width for column in self.columns])
+        if len(table) * int(ends[-1]) > MAX_VALUES:
+            raise ValueError(
+                f"{len(table):,} rows of {ends[-1]:,} inputs exceed {MAX_VALUES:,} values"
+            )
+        out = np.empty((len(table), ends[-1]), np.float32)
+        for column, end in zip(self.columns, ends, strict=True):
+            column.encode(table[column.name], out[:, end - column.width : end])
+        return out
+
+
+def _is_unnamed(names: list[str]) -> bool:
+    return names == [str(place) for place in range(len(names))]
+
+
+def check_same_encoder(policy: Any, env: Any) -> None:
+    """A policy that learned on one scaling would be silently wrong on another."""
+    ours, theirs = getattr(policy, "encoder", None), getattr(env, "encoder", None)
+    if isinstance(ours, Encoder) and theirs and ours != theirs:
+        raise ValueError(
+            "this dataset was encoded from other training rows than the policy's: "
+            "make it with encoder=policy.encoder"
+        )

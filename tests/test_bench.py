@@ -1,0 +1,234 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+from html.parser import HTMLParser
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import synenv
+from synenv.bench import results, roster, suite
+from synenv.bench.report import write_report
+from synenv.bench.statistics import interquartile_mean, probability_of_improvement
+from synenv.bench.tuning import tune
+
+pytestmark = pytest.mark.slow
+
+SMALL = {"envs": ["Monk3-v0"], "agents": ["A2", "A+"], "seeds": 3, "steps": 3000}
+OUTCOME = ["agent", "seed", "score", "steps", "curve_scores"]
+
+
+@pytest.fixture(autouse=True)
+def forget_agents(monkeypatch):
+    monkeypatch.setattr(roster, "_registered", {})
+
+
+def run(folder, workers=1, scheduler=None, **changes):
+    return synenv.run_suite(
+        {"run": [SMALL | changes]}, folder, workers=workers, scheduler=scheduler
+    )
+
+
+def register_mortal(marker):
+    """An agent that kills its worker, once."""
+
+    def make(env, seed):
+        if seed == 1 and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return synenv.agents.StochasticSynapsePolicy(env, "A2", seed)
+
+    synenv.register_agent("mortal", make)
+
+
+def test_workers_and_their_deaths_change_no_score(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    marker, agents = tmp_path / "killed", ["A2", "mortal", "A+"]
+    register_mortal(marker)
+    marker.touch()
+    alone = run(tmp_path / "one", agents=agents)
+    assert alone["score"][:3].tolist() == alone["score"][3:6].tolist()
+    marker.unlink()
+    assert run(tmp_path / "two", 2, agents=agents)[OUTCOME].equals(alone[OUTCOME])
+    marker.unlink()
+    where = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": "127.0.0.1:0",
+    }
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **where
+    ) as cluster:
+        spread = run(tmp_path / "dask", None, cluster.scheduler_address, agents=agents)
+    assert marker.exists()
+    assert spread[OUTCOME].equals(alone[OUTCOME])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_the_same_command_finishes_an_interrupted_suite(stop, tmp_path):
+    (tmp_path / "suite.toml").write_text(
+        '[[run]]\nenvs="Monk3-v0"\nagents="A+"\nseeds=16\nsteps=300000'
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "synenv",
+        "bench",
+        "suite.toml",
+        "--out",
+        "out",
+        "--workers",
+        "1",
+    ]
+    stored = tmp_path / "out" / "results.csv"
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True) as process:
+        while not stored.exists() and process.poll() is None:
+            time.sleep(0.01)
+        os.killpg(process.pid, stop)
+    before = stored.read_bytes().splitlines()
+    assert 1 < len(before) < 17
+    table = synenv.run_suite(tmp_path / "suite.toml", tmp_path / "out", workers=1)
+    assert set(before) < set(stored.read_bytes().splitlines())
+    assert table["score"].tolist() == synenv.train("Monk3-v0", "A+", 16, 300_000).scores.tolist()
+
+
+def test_a_full_disk_loses_nothing_and_changed_settings_are_refused(tmp_path, monkeypatch):
+    run(tmp_path, seeds=2)
+    before = (tmp_path / "results.csv").read_bytes()
+
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        with pytest.raises(OSError, match="No space"):
+            run(tmp_path)
+    for change in ({"steps": 3001}, {"options": {"sigma": 0.5}}):
+        with pytest.raises(ValueError, match="choose another folder"):
+            run(tmp_path, **change)
+    assert (tmp_path / "results.csv").read_bytes() == before
+    assert len(run(tmp_path)) == 6
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.tags, self.text = [], []
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text.append(data)
+
+
+def test_failures_are_recorded_and_odd_names_stay_text(tmp_path):
+    def make(env, seed):
+        if seed == 1:
+            raise RuntimeError("<b>out of cheese</b>")
+        return synenv.agents.StochasticSynapsePolicy(env, "A2", seed)
+
+    names = ["<script>", "=1+1", r"_$\x$|", "NA"]
+    for name in names:
+        synenv.register_agent(name, make)
+    blown = SMALL | {"agents": "A2", "options": {"eta": 1e4}}
+    table = synenv.run_suite({"run": [SMALL | {"agents": names}, blown]}, tmp_path, workers=1)
+    assert table["status"].tolist() == ["ok", "failed", "ok"] * 4 + ["diverged"] * 3
+    assert table["error"][1] == "RuntimeError: <b>out of cheese</b>"
+    assert table["agent"][:12:3].tolist() == names
+    assert (
+        not pd.read_csv(tmp_path / "results.csv", dtype=str, na_filter=False)
+        .stack()
+        .str.startswith("=")
+        .any()
+    )
+    page, markdown, latex = (path.read_text("utf-8") for path in write_report(tmp_path))
+    parsed = Tags(page)
+    assert set(names) <= set(parsed.text)
+    assert not {"script", "b", "link"} & {tag for tag, _ in parsed.tags}
+    assert [a["src"][:5] for tag, a in parsed.tags if tag == "img"] == ["data:"]
+    assert "<script>" not in markdown
+    assert r"\_\$\textbackslash{}x\$\textbar{}" in latex
+
+
+def test_the_stored_results_open_and_match_the_full_suite(request):
+    table = results.read(request.config.rootpath / "agents" / "results")
+    planned = {(e.spec.id, e.agent.name, s) for e in suite.load("full") for s in e.seeds}
+    assert set(zip(table["env"], table["agent"], table["seed"], strict=True)) == planned
+    assert set(table["status"]) == {"ok"}
+
+
+def test_results_resaved_by_a_spreadsheet_still_open(tmp_path):
+    table, path = run(tmp_path, agents="A2"), tmp_path / "results.csv"
+    original = path.read_text("utf-8")
+    path.write_text(original + "\n,,,\n", "utf-8-sig")
+    assert results.read(tmp_path).equals(table)
+    path.write_text(original[:-40])
+    with pytest.raises(ValueError, match=r"results\.csv"):
+        results.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"agents": ["A2", "PP0"]}, "Did you mean 'PPO'"),
+        ({"envs": ["Monk3-v0", "monk1-v0"]}, "Did you mean 'Monk1-v0'"),
+        ({"seed": 3}, "Did you mean 'seeds'"),
+        ({"grid": {"sigm": [1]}}, "Did you mean 'sigma'"),
+        ({"grid": {"sigma": [1, -1]}}, "sigma"),
+        ({"agents": "SAC"}, "SAC needs Box actions"),
+    ],
+)
+def test_a_bad_suite_is_refused_before_any_run(change, cause, tmp_path):
+    with pytest.raises((ValueError, gym.error.Error), match=cause):
+        run(tmp_path / "out", **change)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_grid_runs_every_combination():
+    grid = {"agents": "A2", "grid": {"eta": [0.1, 0.2], "hidden": [[2], [3], [4, 4]]}}
+    found = {(e.settings["eta"], e.settings["hidden"]) for e in suite.load({"run": [SMALL | grid]})}
+    assert found == {(eta, hidden) for eta in (0.1, 0.2) for hidden in ((2,), (3,), (4, 4))}
+
+
+def test_the_statistics_match_their_definitions():
+    a, b = np.random.default_rng(0).integers(5, size=(2, 12))
+    assert interquartile_mean([a, b]).value == pytest.approx(stats.trim_mean([*a, *b], 0.25))
+    assert interquartile_mean([a, np.tile(b, 5)]).value == pytest.approx(
+        interquartile_mean([a, b]).value
+    )
+    wins = (a[:, None] > b).mean() + (a[:, None] == b).mean() / 2
+    assert probability_of_improvement([a], [b]).value == pytest.approx(wins)
+
+
+@pytest.mark.parametrize(("tasks", "seeds"), [(1, 10), (4, 5)])
+def test_intervals_cover_a_known_truth_at_their_rate(tasks, seeds):
+    random, hits = np.random.default_rng(0), []
+    centres = np.linspace(-1, 1, tasks)[:, None] * (tasks > 1)
+    for _ in range(300):
+        ours, theirs = centres + random.normal(size=(2, tasks, seeds))
+        iqm, chance = interquartile_mean(ours), probability_of_improvement(ours + 0.5, theirs)
+        hits.append(
+            [iqm.low < 0 < iqm.high, chance.low < stats.norm.cdf(0.5 / 2**0.5) < chance.high]
+        )
+    assert np.mean(hits, axis=0) == pytest.approx([0.95, 0.95], abs=0.035)
+
+
+def test_tuning_never_sees_test_rows():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+
+    def tuned(test_labels):
+        data = {"X": rows, "y": rows[:, 0] > 0, "X_test": rows, "y_test": test_labels}
+        return tune("Dataset-v0", "A2", 300, 5, env_kwargs=data)
+
+    trials = tuned(rows[:, 0] > 0)
+    assert trials == tuned(rows[:, 0] < 0)
+    assert trials[0].objective > trials[-1].objective
