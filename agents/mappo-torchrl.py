@@ -12,7 +12,7 @@ from torchrl.objectives import ClipPPOLoss
 import synenv
 
 
-def train(env_id="Parity-v0", seed=0, rounds=30, steps=256, **env_kwargs):
+def train(env_id="Parity-v0", seed=0, rounds=30, steps=192, **env_kwargs):
     """Returns the accuracy of the trained team on the task's test split."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
@@ -37,18 +37,24 @@ def train(env_id="Parity-v0", seed=0, rounds=30, steps=256, **env_kwargs):
     )
     critic = TensorDictModule(central, [observation], [("neurons", "state_value")])
 
-    loss = ClipPPOLoss(actor, critic, entropy_coeff=0.03, normalize_advantage=False)
+    loss = ClipPPOLoss(
+        actor,
+        critic,
+        entropy_coeff=0.03,
+        normalize_advantage=True,
+        normalize_advantage_exclude_dims=(-2,),
+    )
     keys = {key: ("neurons", key) for key in ("reward", "done", "terminated")}
     loss.set_keys(action=action, value=("neurons", "state_value"), **keys)
     loss.make_value_estimator(gamma=1.0, lmbda=1.0)
     optimiser = torch.optim.Adam(
-        [{"params": actor.parameters(), "lr": 0.1}, {"params": critic.parameters(), "lr": 0.003}]
+        [{"params": actor.parameters(), "lr": 0.15}, {"params": critic.parameters(), "lr": 0.003}]
     )
     for _ in range(rounds):
         with torch.no_grad():
             batch = env.rollout(steps * layers, actor, break_when_any_done=False)
             loss.value_estimator(batch)
-        for _ in range(8):
+        for _ in range(30):
             losses = loss(batch)
             optimiser.zero_grad()
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()

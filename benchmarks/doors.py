@@ -83,11 +83,11 @@ def dummy_vec_env():
 
 
 def environments():
-    from mpe2 import simple_spread_v3
+    from mpe2 import simple_spread_v4
 
     cartpole, pendulum, many = single("CartPole-v1"), single("Pendulum-v1"), vector("CartPole-v1")
     spread, stock, (wide, data) = (
-        team(simple_spread_v3.parallel_env(), 500),
+        team(simple_spread_v4.parallel_env(), 500),
         dummy_vec_env(),
         table(784),
     )

@@ -2,7 +2,8 @@
 
 It does the same work as `synenv.train`: shuffled epochs, one update per presentation, quenching.
 It is written for speed: one `jit`, a `scan` over epochs and presentations, an epoch's noise drawn
-in one call, one Gaussian per cell for Rule A, and seeds batched on either axis.
+in one call, one Gaussian per cell for Rule A, seeds batched on either axis, and sums by matrix
+product or fused.
 """
 
 from functools import partial
@@ -17,8 +18,10 @@ def with_bias(y):
     return jnp.concatenate([y, jnp.ones((BIAS_CELLS, *y.shape[1:]))])
 
 
-@partial(jax.jit, static_argnames=("rule", "sizes", "seeds", "epochs", "unroll", "seeds_last"))
-def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll, seeds_last):
+@partial(
+    jax.jit, static_argnames=("rule", "sizes", "seeds", "epochs", "unroll", "seeds_last", "dot")
+)
+def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll, seeds_last, dot):
     """Each layer's mean weights as [seed, cell, source], and each seed's sliding reward."""
     eta, lam, sigma0, alpha = constants
     shapes = [(n, m + BIAS_CELLS) for m, n in zip(sizes, sizes[1:], strict=False)]  # noqa: RUF007
@@ -28,6 +31,9 @@ def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll,
     def batched(shape):
         return (*shape, seeds) if seeds_last else (seeds, *shape)
 
+    def times(weights, pre):
+        return weights @ pre if dot else (weights * pre).sum(1)
+
     def bracket(value, mean, reward):
         return eta * (reward * (value - mean) + lam * (1 - reward) * (-value - mean))
 
@@ -36,12 +42,12 @@ def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll,
         for mu, gain, xi in zip(means, gains, noises, strict=True):
             pre = with_bias(y)
             if rule == "A":
-                mean = gain * (mu * pre).sum(1)
+                mean = gain * times(mu, pre)
                 x = mean + gain * sigma * jnp.sqrt((pre * pre).sum()) * xi
                 memory.append((x[:, None], mean[:, None], pre))
             else:
                 w = mu + sigma * xi
-                x = gain * (w * pre).sum(1)
+                x = gain * times(w, pre)
                 memory.append((w, mu, 1.0))
             y = jnp.tanh(x)
         reward = jnp.where((x[0] > 0) == labels[row], 1.0, -1.0)

@@ -47,16 +47,17 @@ def in_jax(env, rule, seeds, hidden, steps):
     train = partial(jax_rules.train, jax.random.key(0), patterns.inputs, patterns.labels, constants)
     sizes = (patterns.inputs.shape[1], hidden, 1)
     train = partial(train, rule=rule[0], sizes=sizes, seeds=seeds, epochs=epochs)
-    layouts = itertools.product(
-        (1, 4) if hidden == 3 else (1,), (False, True) if seeds > 1 else (False,)
-    )
+    variants = [(1, False, True), (1, True, False)]  # unroll, seeds last, dot
+    variants += [(4, True, False), (4, False, False)] * (sizes == (17, 3, 1))
     return max(
         rate(
-            lambda u=unroll, last=last: jax.block_until_ready(train(unroll=u, seeds_last=last)),
+            lambda u=unroll, last=last, dot=dot: jax.block_until_ready(
+                train(unroll=u, seeds_last=last, dot=dot)
+            ),
             seeds * epochs * len(patterns),
-            2,
+            1,
         )
-        for unroll, last in layouts
+        for unroll, last, dot in variants
     )
 
 
@@ -68,9 +69,9 @@ def training():
             gym.make(env_id, **data),
             seeds * hidden * (inputs + 3) * (1 if rule == "A2" else 3),
         )
-        steps = max(2_000, min(1_690_000, int(4e9 / work)))
+        steps = max(1_000, min(1_690_000, int(2e9 / work)))
         ours = in_synenv(env, rule, seeds, steps, hidden=hidden)
-        theirs = in_jax(env, rule, seeds, hidden, steps // 30)
+        theirs = in_jax(env, rule, seeds, hidden, steps // 60)
         rows.append(comparison(f"{rule} {inputs}-{hidden}-1, {seeds} seeds", ours, theirs, target))
     report("synenv.train against JAX, steps a second", rows)
 

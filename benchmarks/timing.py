@@ -1,6 +1,7 @@
 """What the benchmarks share: one core, and ratios measured side by side."""
 
 import os
+import sys
 import time
 from contextlib import contextmanager
 
@@ -36,6 +37,7 @@ def comparison(case, ours, theirs, target):
         "" if target is None else f"{target:g}x " + ("met" if ours >= target * theirs else "MISSED")
     )
     rates = {"synenv": f"{ours:,.0f}", "peer": f"{theirs:,.0f}"}
+    print(f"  {case}: {ours / theirs:.1f}x", file=sys.stderr)  # a sign of life
     return {"case": case, **rates, "ratio": f"{ours / theirs:.1f}x", "target": met}
 
 

@@ -181,6 +181,30 @@ def test_independent_ppo_solves_two_bit_parity():
     assert len(runs.policy(0).model.policy.mlp_extractor.policy_net) == 0
 
 
+@pytest.mark.parametrize(
+    ("env_id", "actions"), [("Monk1-v0", "continuous"), ("CartPole-v1", "binary")]
+)
+def test_the_sb3_adapter_steps_copies_together_as_it_would_one_by_one(env_id, actions):
+    from synenv.sb3 import TeamVecEnv
+
+    arguments = {
+        "actions": actions,
+        "hidden": (3, 2),
+        "activity_cost": 0.1,
+        "lesions": ["hiddena_1"],
+    }
+    together, each = (
+        TeamVecEnv(partial(synenv.parallel_env, env_id, max_cycles=limit, **arguments), 4)
+        for limit in (None, 10**9)
+    )
+    for envs in (together, each):
+        envs.seed(3)
+    assert np.array_equal(together.reset(), each.reset())
+    for _ in range(200):
+        moves = np.array([together.action_space.sample() for _ in range(24)])
+        np.testing.assert_equal(together.step(moves), each.step(moves))
+
+
 def test_the_sb3_adapter_seeds_copies_apart_and_reports_truncation():
     from synenv.sb3 import TeamVecEnv
 

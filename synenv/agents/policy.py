@@ -155,7 +155,7 @@ class StochasticSynapsePolicy(Policy):
         if hasattr(given, "columns"):
             return self.encoder.encode(given)
         values = np.asarray(given)
-        if values.dtype != np.float32 or np.abs(values).max(initial=0) > LIMIT:
+        if values.dtype != np.float32 or max(values.max(initial=0), -values.min(initial=0)) > LIMIT:
             raise ValueError(
                 "predict() takes the environment's float32 observations: "
                 "for raw rows, use classify()"

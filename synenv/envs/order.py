@@ -16,13 +16,20 @@ _STEPS_AT_ONCE = 2_048
 
 def scramble(bits: Any) -> Any:
     """16 well-mixed bits. The multipliers are those of C. Wellons's lowbias32 hash."""
-    bits = (bits ^ (bits >> 16)) * 0x7FEB352D
-    return ((bits ^ (bits >> 15)) * 0x846CA68B) >> 16
+    mixed = bits ^ (bits >> 16)
+    mixed *= 0x7FEB352D
+    mixed ^= mixed >> 15
+    mixed *= 0x846CA68B
+    mixed >>= 16
+    return mixed
 
 
 def rotate(place: Any, length: Any, salt: Any) -> Any:
-    """(place + a random offset) mod length."""
-    moved = place + ((scramble(salt) * length) >> 16)
+    """(place + a random offset) mod length. Here and above, working in place saves NumPy time."""
+    moved = scramble(salt)
+    moved *= length
+    moved >>= 16
+    moved += place
     return np.minimum(moved, moved - length)  # below zero wraps to a huge number
 
 

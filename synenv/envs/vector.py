@@ -20,6 +20,7 @@ class ClassificationVectorEnv(NativeVectorEnv[ClassificationEnv]):
         self._dealt = np.zeros(self.num_envs, np.int64)  # as of the head of `_queue`
         self._queue = np.zeros((0, self.num_envs), np.intp)
         self._next = 0
+        self._labels = single.patterns.labels.astype(np.int64)  # as actions usually come
         self._rows = np.zeros(self.num_envs, np.intp)
         self._answers = np.full(self.num_envs, -1)  # -1 while an episode is open
 
@@ -34,7 +35,7 @@ class ClassificationVectorEnv(NativeVectorEnv[ClassificationEnv]):
         if not len(self._keys):
             raise gym.error.ResetNeeded("call reset() before step()")
         answers = self._checked(actions)
-        right = answers == self.single.patterns.labels.take(self._rows)
+        right = answers == self._labels.take(self._rows)
         rewards = _REWARDS.take(right.view(np.uint8))
         ended = self._everyone.copy()
         if self.autoreset_mode is AutoresetMode.SAME_STEP:

@@ -9,6 +9,8 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from synenv.checks import flag, whole
 from synenv.envs.base import Array
+from synenv.envs.teams.layered import LayeredTeam
+from synenv.envs.teams.relay import Relay
 
 MAX_VALUES = 200_000_000  # in the observations of one step
 
@@ -49,10 +51,11 @@ class TeamVecEnv(VecEnv):
         self._columns = np.concatenate([np.arange(b.start, b.stop) for b in self.blocks])
         self._rows = np.repeat(np.arange(len(widths)), widths)
         self._flags = np.arange(len(widths)), starts + widths
+        self._relay: Relay | None = None
         self.teams = [first, *(make_team() for _ in range(copies - 1))]
         super().__init__(count, gym.spaces.Box(-reach, reach), first.action_space(self.agents[0]))
 
-    def _blank(self, copies: int) -> Array:
+    def blank(self, copies: int) -> Array:
         return np.zeros((copies, len(self.agents), *self.observation_space.shape), np.float32)  # type: ignore[misc]
 
     def _fill(self, out: Array, observations: Any, infos: Any) -> Array:
@@ -62,39 +65,70 @@ class TeamVecEnv(VecEnv):
         return out
 
     def reset(self) -> Array:
-        out = self._blank(len(self.teams))
-        for copy, team in enumerate(self.teams):
-            options = self._options[copy * len(self.agents)] or None
-            self._fill(out[copy], *team.reset(seed=self._seeds[copy], options=options))
+        team, out = self.teams[0], self.blank(len(self.teams))
+        simple = type(team) is LayeredTeam and not (team.max_cycles or team.render_mode)
+        self._relay = Relay(self.teams, self._seeds) if simple and not any(self._options) else None
+        if self._relay:
+            self.fill_layer(out, self._relay.activity, 0)
+        else:
+            for copy, team in enumerate(self.teams):
+                options = self._options[copy * len(self.agents)] or None
+                self._fill(out[copy], *team.reset(seed=self._seeds[copy], options=options))
         self._reset_seeds()
         self._reset_options()
         return out.reshape(self.num_envs, -1)
 
+    def fill_layer(self, out: Array, activity: Array, layer: int) -> slice:
+        """Write the observations of layered teams on this layer's turn. Returns its agents."""
+        team = self.teams[0].unwrapped
+        agents = team.agents_of(layer)
+        arrivals = team.arrivals(activity, layer)
+        for agent, block in enumerate(self.blocks[agents], agents.start):
+            out[:, agent, block] = arrivals
+            if self.own_weights:
+                out[:, agent, block.stop] = 1
+        return agents  # type: ignore[no-any-return]
+
     def step_async(self, actions: Array) -> None:
-        self._actions = np.reshape(actions, (len(self.teams), len(self.agents))).tolist()
+        self._actions = np.reshape(actions, (len(self.teams), len(self.agents)))
 
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
-        out, rewards, dones, all_infos = self._blank(len(self.teams)), [], [], []
-        for copy, team in enumerate(self.teams):
-            actions = dict(zip(self.agents, self._actions[copy], strict=True))
-            observations, earned, terminations, _, infos = team.step(actions)
+        out, finals = self.blank(len(self.teams)), self.blank(len(self.teams))
+        step = self._step_together if self._relay else self._step_each
+        rewards, terminated, truncated, infos = step(out, finals)
+        ended = np.repeat(np.logical_or(terminated, truncated), len(self.agents))
+        rows = finals.reshape(self.num_envs, -1)
+        for index in np.flatnonzero(ended).tolist():
+            infos[index]["terminal_observation"] = rows[index]
+            infos[index]["TimeLimit.truncated"] = not terminated[index // len(self.agents)]
+        return out.reshape(self.num_envs, -1), np.ravel(rewards).astype(np.float32), ended, infos
+
+    def _step_together(self, out: Array, finals: Array) -> Any:
+        relay = self._relay
+        assert relay is not None
+        rewards, terminated, truncated, final_activity, infos = relay.step(self._actions)
+        self.fill_layer(out, relay.activity, relay.turn)
+        if final_activity is not None:
+            self.fill_layer(finals, final_activity, 0)
+        return rewards, terminated, truncated, infos
+
+    def _step_each(self, out: Array, finals: Array) -> Any:
+        rewards, terminated, truncated, all_infos = [], [], [], []
+        for copy, (team, actions) in enumerate(
+            zip(self.teams, self._actions.tolist(), strict=True)
+        ):
+            observations, earned, ends, cuts, infos = team.step(
+                dict(zip(self.agents, actions, strict=True))
+            )
             rewards.append([earned[agent] for agent in self.agents])
             all_infos += [infos[agent] for agent in self.agents]
-            dones.append(not team.agents)
+            terminated.append(ends[self.agents[0]])
+            truncated.append(cuts[self.agents[0]])
             if not team.agents:
-                finals = self._fill(self._blank(1)[0], observations, infos)
-                for agent, final in zip(self.agents, finals, strict=True):
-                    infos[agent]["terminal_observation"] = final
-                    infos[agent]["TimeLimit.truncated"] = not terminations[agent]
+                self._fill(finals[copy], observations, infos)
                 observations, infos = team.reset()
             self._fill(out[copy], observations, infos)
-        ended = np.repeat(dones, len(self.agents))
-        return (
-            out.reshape(self.num_envs, -1),
-            np.ravel(rewards).astype(np.float32),
-            ended,
-            all_infos,
-        )
+        return rewards, terminated, truncated, all_infos
 
     def _teams_of(self, indices: Any) -> list[Any]:
         return [self.teams[index // len(self.agents)] for index in self._get_indices(indices)]
@@ -141,22 +175,12 @@ class TeamPolicy:
         episode_start: Any = None,
         deterministic: bool = False,
     ) -> tuple[Any, None]:
-        team, blocks = self.team, iter(self.env.blocks)
-        inputs, batched = team.cells.encode_finite(observation)
-        activity = np.zeros((len(inputs), team.spans[-1].stop), np.float32)
-        activity[:, : inputs.shape[1]] = inputs
-        for layer, agents in enumerate(team.layers):
-            seen = np.zeros(
-                (len(inputs), len(agents), *self.model.observation_space.shape), np.float32
-            )
-            for neuron, block in zip(range(len(agents)), blocks, strict=False):
-                seen[:, neuron, block] = team.arrivals(activity, layer)
-                if self.env.own_weights:
-                    seen[:, neuron, block.stop] = 1
-            actions, _ = self.model.predict(
-                seen.reshape(-1, seen.shape[2]), deterministic=deterministic
-            )
-            values = actions.reshape(len(inputs), -1)
-            team.emit(activity, layer, 2 * values - 1 if team.binary else values)
+        team, batched = self.team, self.team.cells.encode(observation)[1]
+        activity = team.blank(observation)
+        for layer in range(len(team.layers)):
+            seen = self.env.blank(len(activity))
+            rows = seen[:, self.env.fill_layer(seen, activity, layer)].reshape(-1, seen.shape[2])
+            actions, _ = self.model.predict(rows, deterministic=deterministic)
+            team.emit(activity, layer, team.as_values(actions).reshape(len(activity), -1))
         decisions = team.decide(activity)
         return (decisions if batched else decisions[0]), None

@@ -113,6 +113,7 @@ class PlusBrain(Brain):
             )
         for layer in ("hidden", "output"):
             arrays[f"average_{layer}"][:] = arrays[f"actor_{layer}"]
+        self.state[learning.NOISE] = settings.output_noise
         self.state[[learning.LOW, learning.HIGH]] = _REWARD_LIMIT, -_REWARD_LIMIT
 
     def stored(self) -> Arrays:

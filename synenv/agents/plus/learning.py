@@ -20,14 +20,15 @@ from synenv.simd.memory import filled, load, store, total
 
 ACTOR, CRITIC, AVERAGE = range(3)  # the nets of a plan
 # Scalars in the state, after the generator.
-DELAYED, GRADED, LOW, HIGH, INPUT_POWER, REWARD_POWER, ERROR_POWER, SUCCESS, VARIETY, LAST_WIN = (
-    range(4 * WIDTH, 4 * WIDTH + 10)
-)
+DELAYED, NOISE, INPUT_POWER = range(4 * WIDTH, 4 * WIDTH + 3)
+GRADED, LOW, HIGH, SUCCESS, VARIETY, LAST_WIN = range(INPUT_POWER + 1, INPUT_POWER + 7)  # one-step
+REWARD_POWER, ERROR_POWER = range(LAST_WIN + 1, LAST_WIN + 3)  # delayed
 # Scalars in a memory. UNDER_WAY is 0 at the start of an episode, and else 1.
 U_POWER, V_POWER, CHOICE, UNDER_WAY = range(4)
 
 UPKEEP_STEPS = 32
 _F = np.float32
+_SLOWLY = _F(0.002)
 
 
 @inlined
@@ -88,7 +89,7 @@ def act(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: i
         zeta, generator = normal(generator)
         zeta = fma(load(memory, c.zeta + k), kept, zeta * np.sqrt(_F(1) - kept * kept))
         store(memory, c.zeta + k, zeta)
-        store(memory, c.drives + k, fma(zeta, c.output_noise, load(memory, net.q + k)))
+        store(memory, c.drives + k, fma(zeta, state[NOISE], load(memory, net.q + k)))
     store_generator(state, GENERATOR, generator)
     _choose(c, memory[c.drives :], out)
     memory[CHOICE] = out[0]
@@ -102,6 +103,15 @@ def recall(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step
 
 
 @inlined
+def _balance(state: Any) -> Any:
+    """Near 1 if several actions pay off, and near 0 if one nearly always does.
+
+    A rare class looks just like wrong labels, so what guards against those is scaled by this.
+    """
+    return min(_F(2.2) * state[VARIETY], _F(1))
+
+
+@inlined
 def _predict_reward(net: Any, c: Any, state: Any, memory: Any, reward: float, step: int) -> None:
     r, low, high = _F(reward), state[LOW], state[HIGH]
     if low < high and r != low and r != high:
@@ -110,14 +120,15 @@ def _predict_reward(net: Any, c: Any, state: Any, memory: Any, reward: float, st
     k = int(memory[CHOICE])
     target = (r - low + r - high) / (high - low) if low < high else _F(0)
     state[SUCCESS] += _F(0.002) * (target - state[SUCCESS])
+    state[SUCCESS] += _SLOWLY * (target - state[SUCCESS])
     if target > 0:
-        state[VARIETY] += _F(0.002) * ((k != state[LAST_WIN]) - state[VARIETY])
+        state[VARIETY] += _SLOWLY * ((k != state[LAST_WIN]) - state[VARIETY])
         state[LAST_WIN] = k
     error = target - tanh_of(memory[net.q + k])
     if not state[GRADED]:
         # Give up on a confident mistake, which is likely a wrong label. With two levels of reward
         # this cannot change which action ranks first; with more it could.
-        error *= _F(1) - min(_F(2.2) * state[VARIETY], _F(1)) * error * error / _F(4)
+        error *= _F(1) - _balance(state) * error * error / _F(4)
     pace = _F(1 / math.sqrt(1 + step / c.eta_steps))
     if not c.frozen:
         sway, u = error * fluctuation(net, c, state, memory, k), memory[c.u :]
@@ -166,12 +177,12 @@ def _reinforce(net: Any, c: Any, state: Any, memory: Any, error: float, step: in
         # The largest of Gaussians is close to a softmax at this temperature.
         top, mass = q[int(memory[CHOICE])], 0.0
         for k in range(c.actions):
-            teaching[k] = math.exp(1.25 * min((q[k] - top) / c.output_noise, 30))
+            teaching[k] = math.exp(1.25 * min((q[k] - top) / state[NOISE], 30))
             mass += teaching[k]
         for k in range(c.actions):
             teaching[k] = 2 * ((k == memory[CHOICE]) - teaching[k] / mass)
     sway, length = _F(0), np.sqrt(memory[V_POWER])
-    rate = _F(c.actor_output_eta * pace * c.output_noise)
+    rate = _F(c.actor_output_eta * pace)
     for k in range(c.actions):
         sway += teaching[k] * fluctuation(net, c, state, memory, k)
         teach_output(net, c, state, memory, k, teaching[k] / length, _F(rate * error), decay)
@@ -187,7 +198,8 @@ def _reinforce(net: Any, c: Any, state: Any, memory: Any, error: float, step: in
 def _decay(net: Any, c: Any, state: Any, step: int) -> None:
     steps = UPKEEP_STEPS / math.sqrt(1 + step / c.eta_steps)
     hidden = 1 if c.frozen else max(0.5, 1 - steps * c.hidden_eta * c.hidden_decay)
-    steps *= max(state[SUCCESS], 0.1) ** c.dpow * min(2.2 * state[VARIETY], 1) * 2 / c.actions**2
+    # The outputs decay only once things go well: earlier, it would drown a weak signal.
+    steps *= max(state[SUCCESS], 0.1) ** 2 * _balance(state) * 2 / c.actions**2
     output = max(0.5, 1 - steps * c.output_eta * c.output_decay)
     direct = max(0.5, 1 - steps * c.output_eta * c.direct_decay)
     for at in range(net.hidden, net.centres, WIDTH):
@@ -229,4 +241,6 @@ def learn(
         store_generator(state, GENERATOR, generator)
     if step % UPKEEP_STEPS == UPKEEP_STEPS - 1:
         _average(plan, c, state, step)
+        if c.quenching:
+            state[NOISE] = c.output_noise / (1 + step * c.quenching) ** (1 / 3)
     return False

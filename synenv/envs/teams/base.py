@@ -100,7 +100,7 @@ class Team(Rendered, ParallelEnv):  # type: ignore[misc]
 
     def value_of(self, agent: str, action: Any) -> float:
         """What `action` stands for: a binary neuron's 0 and 1 are -1 and +1."""
-        values = self._as_values([action])
+        values = self.as_values([action])
         if values is None:
             raise ValueError(f"{agent}'s action {action!r} is not in {self.action_spaces[agent]}")
         return float(values[0])
@@ -110,12 +110,13 @@ class Team(Rendered, ParallelEnv):  # type: ignore[misc]
             given = [actions[agent] for agent in agents]
         except KeyError as error:
             raise ValueError(f"the action of {error.args[0]} is missing") from None
-        values = self._as_values(given)
+        values = self.as_values(given)
         if values is None:  # one is bad, or their shapes differ
             values = np.array(list(map(self.value_of, agents, given)), np.float32)
         return values
 
-    def _as_values(self, actions: list[Any]) -> Array | None:
+    def as_values(self, actions: Any) -> Array | None:
+        """What a sequence of actions stands for, or None if any is not in the action space."""
         try:
             values = np.array(actions)
         except ValueError:

@@ -71,8 +71,7 @@ def credit(team: Any, policies: Mapping[str, Any], otherwise: float | None = Non
         return np.where(team.decide(activity) == task.patterns.labels, REWARDS[1], REWARDS[0])
 
     inputs = task.patterns.inputs
-    actual = np.zeros((len(inputs), team.spans[-1].stop), np.float32)
-    actual[:, : inputs.shape[1]] = inputs
+    actual = team.blank(inputs)
     rewards, counterfactuals = rewards_after(actual, 0), []
     for layer, span in enumerate(team.spans):
         for neuron in range(span.stop - span.start):

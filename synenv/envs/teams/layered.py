@@ -1,6 +1,5 @@
 """Feed-forward teams: one step for each layer."""
 
-import math
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from string import ascii_lowercase
@@ -55,7 +54,7 @@ class LayeredTeam(Team):
         render_mode: str | None = None,
     ) -> None:
         self.cells = cells = Cells(env.observation_space, env.action_space)
-        self._scores = lookup.classification_inside(env) is not None
+        self.reports_success = lookup.classification_inside(env) is not None
         if hidden is None:
             hidden = 3 if (lookup.task_id(env) or "").startswith("Monk") else 10
         sizes = (*layer_sizes(hidden), cells.outputs)
@@ -97,17 +96,34 @@ class LayeredTeam(Team):
         observed[..., : source.shape[-1]] = source
         return observed
 
+    def agents_of(self, layer: int) -> slice:
+        """Where the neurons of `layer` stand in `possible_agents`."""
+        span = self.spans[layer]
+        return slice(span.start - self.cells.inputs, span.stop - self.cells.inputs)
+
     def emit(self, activity: Array, layer: int, values: Array) -> None:
         """Put a layer's outputs into `activity`, but not those of silenced neurons."""
-        span, first = self.spans[layer], self.cells.inputs
-        activity[..., span] = np.where(
-            self.silenced[span.start - first : span.stop - first], 0, values
-        )
+        activity[..., self.spans[layer]] = np.where(self.silenced[self.agents_of(layer)], 0, values)
 
     def decide(self, activities: Array) -> Array:
         """The action in `env` for each of a batch of finished activities."""
         outputs = activities[:, self.spans[-1]]
         return self.cells.choose_from(outputs) if self.cells.discrete else self.cells.scale(outputs)
+
+    def rewards(self, activity: Array, shared: Any) -> Array:
+        """Each neuron's reward, for one finished activity or a batch of them."""
+        if not np.isfinite(shared).all():
+            raise ValueError(f"the reward {shared} is not finite")
+        outputs = activity[..., self.cells.inputs :].astype(float)
+        effort = outputs > 0 if self.binary else np.abs(outputs)
+        return shared[..., None] - self.activity_cost * effort  # type: ignore[no-any-return]
+
+    def blank(self, observations: Any) -> Array:
+        """The activity before any layer's turn, for each of a batch of observations."""
+        inputs = self.cells.encode_finite(observations)[0]
+        activity = np.zeros((len(inputs), self.spans[-1].stop), np.float32)
+        activity[:, : inputs.shape[1]] = inputs
+        return activity
 
     def state(self) -> Array:
         return np.r_[self._activity, np.arange(len(self.layers)) == self._turn].astype(np.float32)  # type: ignore[no-any-return]
@@ -117,8 +133,7 @@ class LayeredTeam(Team):
         self._last, self._success = None, False
 
     def _show(self, observation: Any) -> None:
-        self._activity, self._turn = np.zeros_like(self._activity), 0
-        self._activity[: self.cells.inputs] = self.cells.encode_finite(observation)[0]
+        (self._activity,), self._turn = self.blank(observation), 0
 
     def _advance(self, actions: Mapping[str, Any]) -> Outcome:
         activity = self._activity
@@ -128,13 +143,10 @@ class LayeredTeam(Team):
             return np.zeros(len(self.possible_agents)), False, False
         answer = self.decide(activity[None])[0]
         observation, reward, terminated, truncated, info = self.env.step(answer)
-        if not math.isfinite(reward):
-            raise ValueError(f"the reward {reward} is not finite")
+        rewards = self.rewards(activity, np.float64(reward))
         self._last, self._success = (activity, answer, float(reward)), bool(info.get("is_success"))
         self._show(observation)
-        outputs = activity[self.cells.inputs :].astype(float)
-        effort = outputs > 0 if self.binary else np.abs(outputs)
-        return float(reward) - self.activity_cost * effort, bool(terminated), bool(truncated)
+        return rewards, bool(terminated), bool(truncated)
 
     def _observations(self) -> list[Array]:
         observations: list[Array] = []
@@ -145,14 +157,17 @@ class LayeredTeam(Team):
             observations += list(rows)
         return observations
 
-    def _infos(self) -> list[dict[str, Any]]:
+    def infos(self, turn: int, success: bool) -> list[dict[str, Any]]:
         infos: list[dict[str, Any]] = []
         for layer, agents in enumerate(self.layers):
-            info = {"active": layer == self._turn and bool(self.agents)}
-            if self._scores:
-                info["is_success"] = self._success
+            info = {"active": layer == turn} | (
+                {"is_success": success} if self.reports_success else {}
+            )
             infos += [info.copy() for _ in agents]
         return infos
+
+    def _infos(self) -> list[dict[str, Any]]:
+        return self.infos(self._turn, self._success)
 
     def _frame(self) -> Any:
         activity, turn, verdict = self._activity, self._turn if self.agents else None, "answer: ?"

@@ -1,0 +1,70 @@
+"""Every code block and example runs, and every link leads somewhere."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import synenv
+from synenv.agents import rules
+from synenv.bench import roster
+from synenv.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted(
+    p for glob in ("*.md", "docs/*.md", "envs/*.md", "agents/*.md") for p in ROOT.glob(glob)
+)
+EXAMPLES = sorted([*ROOT.glob("*/*-example.py"), ROOT / "agents" / "ippo-sb3.py"])
+pytestmark = pytest.mark.slow
+
+
+def short(path):
+    return str(path.relative_to(ROOT))
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(roster, "_registered", {})
+    yield
+    for name in rules.RULES.keys() - rules.BUILT_IN:
+        del rules.RULES[name]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=short)
+def test_a_pages_blocks_run_and_its_links_exist(page):
+    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        if language == "python":
+            exec(compile(code, page, "exec"), names)
+        elif language == "toml":
+            Path("suite.toml").write_text(code, "utf-8")
+        else:
+            for program, *arguments in (
+                shlex.split(line, comments=True) for line in code.splitlines()
+            ):
+                if program == "make":  # it would run these tests again
+                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                else:
+                    assert (program, main(arguments)) == ("synenv", 0)
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("script", EXAMPLES, ids=short)
+def test_an_example_runs(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    printed = capsys.readouterr().out
+    expected = {"monks-example": "1.0", "ippo-sb3": "1.0", "dataset-example": "['centre' 'ring']"}
+    assert printed.strip()
+    assert printed.strip().endswith(expected.get(script.stem, ""))
+
+
+def test_every_public_name_and_agent_is_documented():
+    reference, zoo = (
+        (ROOT / page).read_text("utf-8") for page in ("docs/api.md", "agents/README.md")
+    )
+    assert not [n for n in (*synenv.__all__, *synenv.agents.__all__) if n not in reference]
+    assert not [name for name in roster.agents() if f"`{name}`" not in zoo]
