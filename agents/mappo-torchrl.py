@@ -4,7 +4,7 @@ Every neuron has its own weights. One critic, used only in training, sees all th
 """
 
 import torch
-from tensordict.nn import TensorDictModule
+from tensordict.nn import TensorDictModule, TensorDictSequential
 from torchrl.envs import PettingZooWrapper
 from torchrl.modules import MultiAgentMLP, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
@@ -12,7 +12,7 @@ from torchrl.objectives import ClipPPOLoss
 import synenv
 
 
-def train(env_id="Parity-v0", seed=0, rounds=30, steps=192, **env_kwargs):
+def train(env_id="Parity-v0", seed=0, rounds=40, steps=128, **env_kwargs):
     """Returns the accuracy of the trained team on the task's test split."""
     torch.manual_seed(seed)
     torch.set_num_threads(1)
@@ -25,8 +25,14 @@ def train(env_id="Parity-v0", seed=0, rounds=30, steps=192, **env_kwargs):
     linear = MultiAgentMLP(
         n_agent_outputs=2, centralized=False, share_params=False, depth=0, num_cells=[], **shape
     )
+    # Off turn, the entropy bonus would pull the biases to 0, and parity cannot do without them.
+    on_turn = TensorDictModule(
+        lambda values, active: values * active.reshape(*values.shape[:-1], 1),
+        [logits, ("neurons", "info", "active")],
+        [logits],
+    )
     actor = ProbabilisticActor(
-        TensorDictModule(linear, [observation], [logits]),
+        TensorDictSequential(TensorDictModule(linear, [observation], [logits]), on_turn),
         in_keys={"logits": logits},
         out_keys=[action],
         distribution_class=torch.distributions.Categorical,
@@ -48,13 +54,13 @@ def train(env_id="Parity-v0", seed=0, rounds=30, steps=192, **env_kwargs):
     loss.set_keys(action=action, value=("neurons", "state_value"), **keys)
     loss.make_value_estimator(gamma=1.0, lmbda=1.0)
     optimiser = torch.optim.Adam(
-        [{"params": actor.parameters(), "lr": 0.15}, {"params": critic.parameters(), "lr": 0.003}]
+        [{"params": actor.parameters(), "lr": 0.1}, {"params": critic.parameters(), "lr": 0.003}]
     )
     for _ in range(rounds):
         with torch.no_grad():
             batch = env.rollout(steps * layers, actor, break_when_any_done=False)
             loss.value_estimator(batch)
-        for _ in range(30):
+        for _ in range(8):
             losses = loss(batch)
             optimiser.zero_grad()
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()

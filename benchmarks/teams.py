@@ -17,11 +17,6 @@ from synenv.bench.summary import spread
 
 STEPS, EPOCH, SEEDS = 64_000, 16, 12
 MAPPO = Path(__file__).parents[1] / "agents" / "mappo-torchrl.py"
-TASKS = [
-    ("Parity-v0", {"bits": 2}, 5),
-    ("Parity-v0", {"bits": 4}, 3),
-    *((f"Monk{n}-v0", {}, 3) for n in (1, 2, 3)),
-]
 
 
 def a2_team(seed):
@@ -45,7 +40,7 @@ def independent_a2():
         p = stats.mannwhitneyu(ours, point["reward"]).pvalue
         rows.append({"steps": point["steps"][0], **medians, "Mann-Whitney p": f"{p:.2f}"})
     report(
-        f"Median sliding reward of A2 on 4-bit parity; {accuracies.count(1)} of {SEEDS} teams solve it",
+        f"Sliding reward of A2 on 4-bit parity; {accuracies.count(1)} of {SEEDS} teams solve it",
         rows,
     )
 
@@ -55,19 +50,17 @@ def mappo(env_id, env_kwargs, seed):
 
 
 def stock_trainers():
-    rows = []
-    for env_id, env_kwargs, seeds in TASKS:
-        scores = {
-            "IPPO": synenv.train(env_id, "IPPO", seeds, env_kwargs=env_kwargs).scores,
-            "MAPPO": np.array(
-                Parallel(-1)(delayed(mappo)(env_id, env_kwargs, s) for s in range(seeds))
-            ),
-        }
-        cells = {
-            n: f"{spread(s, 'accuracy')} ({(s == 1).sum()}/{seeds})" for n, s in scores.items()
-        }
-        rows.append({"task": f"{env_id} {env_kwargs or ''}", **cells})
-    report("Accuracy of linear neurons under stock trainers, and seeds that get all right", rows)
+    """On the other tasks, independent PPO is in the stored results."""
+    jobs = [("Parity-v0", {"bits": 2}, seed) for seed in range(5)]
+    jobs += [(env_id, {}, 0) for env_id in ("Parity-v0", "Monk1-v0", "Monk2-v0", "Monk3-v0")]
+    scores = Parallel(-1)(delayed(mappo)(*job) for job in jobs)
+    independent = synenv.train("Parity-v0", "IPPO", 5, env_kwargs={"bits": 2}).scores
+    rows = [
+        {"task": f"{env_id} {env_kwargs or ''}", "seed": seed, "MAPPO": spread([score], "accuracy")}
+        | {"IPPO": spread([independent[seed]], "accuracy") if env_kwargs else ""}
+        for (env_id, env_kwargs, seed), score in zip(jobs, scores, strict=True)
+    ]
+    report("Accuracy of linear neurons under stock trainers", rows)
 
 
 if __name__ == "__main__":

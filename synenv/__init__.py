@@ -43,6 +43,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "agents":
+        return import_module("synenv.agents")
     if name not in _LAZY:
         raise AttributeError(f"module 'synenv' has no attribute {name!r}")
     return getattr(import_module(f"synenv.{_LAZY[name]}"), name)

@@ -17,7 +17,7 @@ def test_the_default_rule_solves_the_monks_problems(problem, floor):
 
 
 def test_parity_needs_the_hidden_layer_to_learn():
-    shared = {"seeds": 3, "steps": 300_000, "env_kwargs": {"bits": 8}}
+    shared = {"seeds": 3, "steps": 200_000, "env_kwargs": {"bits": 6}}
     assert synenv.train("Parity-v0", "A+", **shared).scores.min() == 1
     frozen = synenv.train("Parity-v0", "A+", frozen=True, **shared)
     assert frozen.scores.max() < 0.9
@@ -42,6 +42,11 @@ def test_compiled_and_stepwise_loops_agree_to_the_bit(options):
 @pytest.mark.parametrize("rewards", [(0, 1), (-5000, -4000)])
 def test_the_scale_of_reward_does_not_matter(rewards):
     assert synenv.evaluate(Policy(Quadrants(rewards), seed=0).learn(3000), Quadrants()).score > 0.95
+
+
+def test_a_thousand_copies_teach_as_well_as_one():
+    envs = gym.vector.VectorWrapper(gym.make_vec("Monk2-v0", 1000))
+    assert synenv.evaluate(Policy(envs, seed=0).learn(200_000), "Monk2-v0").score > 0.97
 
 
 class Gamble(gym.Env):

@@ -193,6 +193,20 @@ def test_a_bad_suite_is_refused_before_any_run(change, cause, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_dataset_is_told_apart_without_being_stored(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+
+    def on(X):
+        return run(
+            tmp_path, envs="Dataset-v0", agents="A2", env_kwargs={"X": X, "y": rows[:, 0] > 0}
+        )
+
+    assert on(rows.tolist())["score"].min() > 0.8
+    assert str(rows[0, 0])[:8] not in (tmp_path / "results.csv").read_text()
+    with pytest.raises(ValueError, match="choose another folder"):
+        on((rows + 1).tolist())
+
+
 def test_a_grid_runs_every_combination():
     grid = {"agents": "A2", "grid": {"eta": [0.1, 0.2], "hidden": [[2], [3], [4, 4]]}}
     found = {(e.settings["eta"], e.settings["hidden"]) for e in suite.load({"run": [SMALL | grid]})}

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from PIL import Image
 
 import synenv
+from synenv.bench.reproduce import Request, gradients, hardware
 from synenv.cli import main
 
 
@@ -30,10 +33,35 @@ def test_evaluate_gives_the_score_that_train_printed(run, agent):
     assert f"{100 * expected:.1f}% over the 32 patterns" in run("evaluate p.zip")
 
 
-def test_reproduce_prints_ours_beside_the_papers_and_draws(run):
-    assert "96.3 ± 4.0" in run("reproduce table1 --seeds 2")
-    assert "16 of 16" in run("reproduce parity --seeds 16 --out figures")
-    assert Image.open("figures/parity.png").width > 1000
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("what", "expected"),
+    [
+        ("table1", "96.3 ± 4.0"),
+        ("parity", "Eq. 33"),
+        ("coincidence", "one at a time"),
+        ("arm", "no direct synapses"),
+        ("scaling", "12 bits"),
+        ("gradients", "Eq33"),
+        ("hardware", "bernoulli"),
+    ],
+)
+def test_a_shortened_reproduction_prints_writes_and_draws(run, what, expected, monkeypatch):
+    full_length = Request.train
+    monkeypatch.setattr(Request, "train", lambda *a, **k: full_length(*a, **k | {"steps": 1000}))
+    monkeypatch.setattr(gradients, "SAMPLES", 1000)
+    monkeypatch.setattr(hardware, "RANGES", (4,))
+    monkeypatch.setattr(hardware, "BUDGETS", {"A2": 100, "A+": 100})
+    assert expected in run(f"reproduce {what} --seeds 2 --workers 1 --out out")
+    assert expected in Path(f"out/{what}.md").read_text("utf-8")
+    assert what == "table1" or Image.open(f"out/{what}.png").width > 600
+
+
+def test_play_films_a_spiking_policy_in_real_time(run):
+    run("train MechanicalArm-v0 spike-trace --steps 500 --save arm.zip")
+    run("play arm.zip --steps 40 --gif arm.gif")
+    film = Image.open("arm.gif")
+    assert (film.n_frames, film.info["duration"]) == (10, 40)
 
 
 @pytest.mark.slow

@@ -75,7 +75,7 @@ def test_rows_on_another_scale_are_never_taken_silently():
     policy = synenv.train("Dataset-v0", "A+", steps=5000, env_kwargs=data).policy(0)
     with pytest.raises(ValueError, match="classify"):
         policy.predict(rows)
-    with pytest.raises(ValueError, match="encoder=policy.encoder"):
+    with pytest.raises(ValueError, match=r"encoder=policy\.encoder"):
         synenv.evaluate(policy, "Dataset-v0", **data, split_seed=1)
     assert (
         synenv.evaluate(policy, "Dataset-v0", **data, split_seed=1, encoder=policy.encoder).score

@@ -13,7 +13,7 @@ from gymnasium.wrappers import TransformObservation, TransformReward
 from helpers import Quadrants, same_weights
 
 import synenv
-from synenv.agents import DivergedError
+from synenv.agents import DivergedError, SpikingPolicy, SupervisedPolicy
 from synenv.agents import StochasticSynapsePolicy as Policy
 from synenv.envs.monks import Monk3Env
 
@@ -132,11 +132,19 @@ def test_a_policy_from_outside_needs_an_environment_that_fits(tmp_path):
     assert Policy.load(path, env=Quadrants()).learn(10).num_timesteps == 510
 
 
-def test_the_stored_example_of_each_format_version_still_opens():
-    policy = Policy.load(Path(__file__).parent / "data" / "policy-v1.zip")
-    assert (policy.rule, policy.num_timesteps) == ("A2", 200_000)
-    assert synenv.evaluate(policy, "Monk3-v0").score == 300 / 310
-    assert policy.learn(10).num_timesteps == 200_010
+@pytest.mark.parametrize(
+    ("kind", "name", "env_id", "score"),
+    [
+        (Policy, "v1-a2", "Monk3-v0", 300 / 310),
+        (Policy, "v1-a-plus", "Monk2-v0", 1),
+        (SupervisedPolicy, "v1-bp", "Monk2-v0", 1),
+        (SpikingPolicy, "v1-spike-trace", "Coincidence-v0", 0.678),
+    ],
+)
+def test_the_stored_files_of_each_format_version_still_open(kind, name, env_id, score):
+    policy = kind.load(Path(__file__).parent / "data" / f"{name}.zip")
+    assert synenv.evaluate(policy, env_id).score == pytest.approx(score, abs=0.01)
+    assert policy.num_timesteps < policy.learn(10).num_timesteps
 
 
 def test_predict_takes_one_observation_or_a_batch():

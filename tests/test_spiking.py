@@ -10,7 +10,7 @@ import synenv
 from synenv.agents import SpikingPolicy, StochasticSynapsePolicy
 from synenv.agents.controllers import PD, DoNothing, HoldCentre
 from synenv.agents.spiking.kernels import wandering_noise
-from synenv.agents.spiking.rules import Episode
+from synenv.agents.spiking.neurons import Episode
 from synenv.bench.reproduce import coincidence
 
 ARM, PAIR = "MechanicalArm-v0", "Coincidence-v0"
@@ -161,6 +161,11 @@ def test_predict_carries_the_network_in_its_state():
     fresh, carried = later[:, -100:-50] - policy.spikes(later)
     assert not fresh.any()
     np.testing.assert_allclose(carried, FAST * policy.spikes(state)[1], rtol=1e-5)
+
+
+def test_the_critic_is_stable_with_many_fast_sensors():
+    policy = SpikingPolicy(gym.make(ARM, sensors=80, sensor_rate=500, neurons=2), seed=0)
+    assert policy.learn(100_000).num_timesteps == 100_000
 
 
 def test_the_harder_arm_has_no_direct_synapses():

@@ -49,14 +49,14 @@ class StochasticSynapsePolicy(Policy):
 
     @classmethod
     def resolve(cls, env: Any, rule: Any, options: dict[str, Any]) -> Any:
-        cells = Cells(*lookup.spaces_of(env))
+        cells, core = Cells(*lookup.spaces_of(env)), lookup.classification_inside(env)
         if rule.name == A_PLUS.name:
+            size = {"examples": len(core.patterns)} if core else {}
             budget = {"max_steps": ARM_STEPS} if lookup.metric_of(env) == "RMSE" else {}
-            defaults = ({} if cells.discrete else FOR_BOX_ACTIONS) | budget
+            defaults = ({} if cells.discrete else FOR_BOX_ACTIONS) | size | budget
             return from_options(PlusSettings, defaults, options)
         if rule.noise == "cell" and not cells.discrete:
             raise ValueError(f"rule {rule.name} has ±1 cells, so needs Discrete actions")
-        core = lookup.classification_inside(env)
         return resolve(rule, lookup.task_id(env), len(core.patterns) if core else None, options)
 
     @classmethod

@@ -11,8 +11,10 @@ from synenv.agents.layered.brain import LayeredBrain
 from synenv.agents.layered.cohort import Blueprint
 from synenv.agents.policy import StochasticSynapsePolicy
 from synenv.agents.rules import RULES
+from synenv.agents.spiking.neurons import Episode
 from synenv.agents.spiking.policy import SpikingPolicy
-from synenv.agents.spiking.rules import SPIKING_RULES, Critic, Episode, SpikingRule
+from synenv.agents.spiking.rules import SPIKING_RULES, SpikingRule
+from synenv.agents.spiking.spike_trace import Critic
 from synenv.agents.stepwise import Actor, Learner
 from synenv.checks import one_of, whole
 from synenv.envs.base import Array

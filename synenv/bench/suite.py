@@ -6,9 +6,13 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+
+import joblib
+import numpy as np
 
 from synenv.bench import roster
 from synenv.bench.agents.base import Agent
@@ -41,13 +45,13 @@ class Experiment:
     seeds: list[int]
     seeds_at_once: int
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, str]:
         """The columns of the results that tell this experiment from any other."""
         return {
             "env": self.spec.id,
             "agent": self.agent.name,
-            "env_kwargs": as_json(self.env_kwargs),
+            "env_kwargs": as_json({name: _brief(value) for name, value in self.env_kwargs.items()}),
             "options": as_json(self.options),
             "settings": as_json(self.settings),
             "budget": str(self.steps or ""),
@@ -55,7 +59,20 @@ class Experiment:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=_digest)
+
+
+def _digest(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else f"<data {joblib.hash(value)[:12]}>"
+
+
+def _brief(value: Any) -> Any:
+    """A dataset's rows must tell experiments apart, but not be copied into the results."""
+    return (
+        _digest(value)
+        if isinstance(value, list | tuple | dict) and len(as_json(value)) > 200
+        else value
+    )
 
 
 def load(suite: PathLike | Mapping[str, Any]) -> list[Experiment]:

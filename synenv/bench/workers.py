@@ -17,6 +17,7 @@ Piece = tuple[Experiment, list[int]]  # an experiment, and some of its seeds
 Outcomes = Generator[list[results.Row], None, None]
 
 _ATTEMPTS = 3  # of a piece whose process dies
+_IDLE_SECONDS = 60  # after which a worker leaves, so that none outlives a killed parent
 _HEARTBEAT = 1.0  # seconds
 
 
@@ -67,7 +68,10 @@ def _locally(pieces: list[Piece], count: int) -> Outcomes:
 def _new_pool() -> Any:
     # Ctrl-C reaches the whole process group; the parent alone should act on it.
     return ProcessPoolExecutor(
-        1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+        1,
+        timeout=_IDLE_SECONDS,
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
     )
 
 

@@ -48,6 +48,8 @@ def run_train(arguments: Namespace) -> int:
     with closing(lookup.make(arguments.env, env_kwargs)) as env:
         agent.settings(env, options)  # so that `--set steps=` and the like are refused by name
     if arguments.save:
+        if not agent.has_policy_file:
+            raise ValueError(f"{agent.name} has no policy file, so --save does not apply")
         check_writable(arguments.save)
     seeds = 1 if arguments.seeds is None else arguments.seeds
     with progress_bar(f"{agent.name} on {arguments.env}") as progress:

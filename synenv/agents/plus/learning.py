@@ -23,11 +23,13 @@ ACTOR, CRITIC, AVERAGE = range(3)  # the nets of a plan
 DELAYED, NOISE, INPUT_POWER = range(4 * WIDTH, 4 * WIDTH + 3)
 GRADED, LOW, HIGH, SUCCESS, VARIETY, LAST_WIN = range(INPUT_POWER + 1, INPUT_POWER + 7)  # one-step
 REWARD_POWER, ERROR_POWER = range(LAST_WIN + 1, LAST_WIN + 3)  # delayed
+LAST_TAUGHT = ERROR_POWER + 1  # the step, less its high bits
 # Scalars in a memory. UNDER_WAY is 0 at the start of an episode, and else 1.
-U_POWER, V_POWER, CHOICE, UNDER_WAY = range(4)
+U_POWER, V_POWER, CHOICE, UNDER_WAY, TAUGHT_THEN = range(5)
 
 UPKEEP_STEPS = 32
 _F = np.float32
+_FEW_EXAMPLES = 170
 _SLOWLY = _F(0.002)
 
 
@@ -92,7 +94,7 @@ def act(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: i
         store(memory, c.drives + k, fma(zeta, state[NOISE], load(memory, net.q + k)))
     store_generator(state, GENERATOR, generator)
     _choose(c, memory[c.drives :], out)
-    memory[CHOICE] = out[0]
+    memory[CHOICE], memory[TAUGHT_THEN] = out[0], state[LAST_TAUGHT]
 
 
 @inlined
@@ -119,11 +121,16 @@ def _predict_reward(net: Any, c: Any, state: Any, memory: Any, reward: float, st
     state[LOW], state[HIGH] = low, high = min(low, r), max(high, r)
     k = int(memory[CHOICE])
     target = (r - low + r - high) / (high - low) if low < high else _F(0)
-    state[SUCCESS] += _F(0.002) * (target - state[SUCCESS])
     state[SUCCESS] += _SLOWLY * (target - state[SUCCESS])
     if target > 0:
         state[VARIETY] += _SLOWLY * ((k != state[LAST_WIN]) - state[VARIETY])
         state[LAST_WIN] = k
+    if memory[TAUGHT_THEN] != state[LAST_TAUGHT]:
+        # Other copies of the environment have taught it since. A sum of stale errors overshoots.
+        memory[V_POWER] = respond(
+            net, c, state, memory, memory[c.u :], memory[U_POWER], _F(0), True
+        )
+    state[LAST_TAUGHT] = 1 + step % (1 << 23)
     error = target - tanh_of(memory[net.q + k])
     if not state[GRADED]:
         # Give up on a confident mistake, which is likely a wrong label. With two levels of reward
@@ -196,7 +203,7 @@ def _reinforce(net: Any, c: Any, state: Any, memory: Any, error: float, step: in
 
 @inlined
 def _decay(net: Any, c: Any, state: Any, step: int) -> None:
-    steps = UPKEEP_STEPS / math.sqrt(1 + step / c.eta_steps)
+    steps = UPKEEP_STEPS / math.sqrt(1 + step / c.eta_steps) * min(1, _FEW_EXAMPLES / c.examples)
     hidden = 1 if c.frozen else max(0.5, 1 - steps * c.hidden_eta * c.hidden_decay)
     # The outputs decay only once things go well: earlier, it would drown a weak signal.
     steps *= max(state[SUCCESS], 0.1) ** 2 * _balance(state) * 2 / c.actions**2

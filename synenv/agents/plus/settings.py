@@ -1,4 +1,4 @@
-"""The hyperparameters of A+: one set of defaults for every task."""
+"""The hyperparameters of A+: no defaults depend on which task it is."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,14 @@ class PlusSettings(SynapseSettings):
         quenching: That noise falls as (1 + quenching · step)^(-1/3).
         noise_memory: How much of that noise outlasts a step.
         direct: The gain of the synapses from the inputs straight to the outputs.
+        examples: How many distinct cases the task has. More need less decay. On our
+            classification tasks, the number of training rows.
+        clip: The largest z-score of an input.
+        hidden_eta, output_eta: Learning rates, which fall as 1 / √(1 + step / eta_steps).
+        gamma, lam, critic_lam: The discount, and λ of the actor's and the critic's traces.
+        actor_steps, critic_steps: The actor's rates fall as 1 / (1 + step / actor_steps), and
+            the critic's as the root of the like.
+        actor_decay: How hard the actor's outputs are pulled towards 0.
         averaging: Predictions use weights averaged over about the last 1/averaging of the run.
     """
 
@@ -37,7 +45,8 @@ class PlusSettings(SynapseSettings):
     # While every episode has been one Discrete choice.
     hidden_eta: float = 0.22
     output_eta: float = 0.5
-    eta_steps: float = 80000.0
+    eta_steps: float = 80_000.0
+    examples: float = 10_000.0
     hidden_decay: float = 2e-05
     output_decay: float = 0.028
     direct_decay: float = 0.014
@@ -63,7 +72,7 @@ class PlusSettings(SynapseSettings):
         self._check_real("init_std direct hidden_eta output_eta hidden_decay output_decay", 0, 1e9)
         self._check_real("direct_decay actor_hidden_eta actor_output_eta actor_decay", 0, 1e9)
         self._check_real("critic_hidden_eta critic_output_eta", 0, 1e9)
-        self._check_real("eta_steps actor_steps critic_steps", 1, MAX_STEPS)
+        self._check_real("examples eta_steps actor_steps critic_steps", 1, MAX_STEPS)
         self._check_real("gamma lam critic_lam noise_memory quenching", 0, 0.99999)
         self._check_whole("max_steps", 1, MAX_STEPS)
 

@@ -12,7 +12,9 @@ from threadpoolctl import threadpool_limits
 from synenv.agents import archive
 from synenv.agents.base import WEIGHT_LIMIT, Loop, Policy
 from synenv.agents.spiking import kernels
-from synenv.agents.spiking.rules import SPIKING_RULES, Critic, Episode, SpikingRule, preset
+from synenv.agents.spiking.neurons import Episode
+from synenv.agents.spiking.rules import SPIKING_RULES, SpikingRule, preset
+from synenv.agents.spiking.spike_trace import Critic
 from synenv.checks import from_options, one_of, whole
 from synenv.envs import lookup
 from synenv.envs.base import Array, key_of

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from synenv.bench.job import Job
 from synenv.bench.runs import Runs
@@ -15,6 +15,8 @@ class Agent(ABC):
 
     name: str
     summary: str
+
+    has_policy_file: ClassVar[bool] = False
 
     @abstractmethod
     def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ from synenv.files import PathLike
 
 @dataclass(frozen=True)
 class BaselineAgent(Agent):
+    has_policy_file = True
+
     def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:
         return baselines.resolve(self.name, env, options)
 

@@ -25,6 +25,8 @@ class PolicyAgent(Agent):
     policy: Any
     rule: Any
 
+    has_policy_file = True
+
     def settings(self, env: Any, options: dict[str, Any]) -> dict[str, Any]:
         all_of(
             "option",

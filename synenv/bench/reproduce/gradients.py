@@ -9,8 +9,8 @@ from synenv.bench import plots
 from synenv.bench.gradients import probe
 from synenv.bench.reproduce import Exhibit, Request
 
-RULES, WIDTHS = ("A0", "A1", "A2", "B1", "Eq33"), (3, 12, 48)
-SAMPLES = 2_000_000
+RULES, WIDTHS = ("A0", "A1", "A2", "B1", "Eq33"), (3, 16, 64)
+SAMPLES = 1_000_000
 
 
 def _network(width: int, seed: int = 0) -> Any:
@@ -39,7 +39,7 @@ def run(request: Request) -> Exhibit:
     for rule in ("A0", "B1"):
         layers = []
         for width in WIDTHS:
-            layers.append(probe(_network(width), rule, SAMPLES).iloc[0])
+            layers.append(probe(_network(width), rule, SAMPLES).iloc[-1])
             noise.append({"rule": rule, "hidden cells": str(width), **_cells(layers[-1])})
             request.progress(share)
         columns = pd.DataFrame(layers)
@@ -55,6 +55,6 @@ def run(request: Request) -> Exhibit:
     )
     tables = {
         "Direction of the mean update: MONK 3, 17-3-1": pd.DataFrame(directions),
-        "Noise in the hidden layer as it grows": pd.DataFrame(noise),
+        "Noise in the output cell as it gets more synapses": pd.DataFrame(noise),
     }
     return Exhibit(tables, [note], [plots.save(figure, request.out / "gradients.png")])

@@ -1,0 +1,139 @@
+"""Our rule for the arm, and its critic."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from synenv.agents.base import ARM_STEPS, MAX_STEPS
+from synenv.agents.spiking.kernels import discounted_sums
+from synenv.agents.spiking.neurons import Episode, Neurons
+from synenv.checks import Checked
+from synenv.envs.base import Array
+
+_USUAL_ENERGY = 60.0
+
+
+@dataclass(frozen=True)
+class SpikeTraceSettings(Checked):
+    """The defaults are those for the arm.
+
+    Attributes:
+        eta: The learning rate, which falls linearly until `max_steps`.
+        trace: How much of an eligibility trace outlasts a step.
+        inner_rate: The share of `eta` for an inner neuron, one that drives no muscle.
+        motor_rate: The share for synapses between motor neurons, their own included.
+        readout_rate: The share for synapses from inner neurons to motor neurons.
+        lateral_rate: The share for synapses from the network to inner neurons.
+        inner_decay: How fast synapses from inner neurons shrink, in units of `eta`.
+        edge_weight: The size of the receptive fields that inner neurons start with; 0 for none.
+    """
+
+    eta: float = 0.007
+    trace: float = 0.97
+    gamma: float = 0.97
+    critic_rate: float = 0.08
+    inner_rate: float = 0.6
+    motor_rate: float = 2.5
+    readout_rate: float = 0.12
+    lateral_rate: float = 0.04
+    inner_decay: float = 0.08
+    edge_weight: float = 1.4
+    init_std: float = 0.02
+    bias: float = -1.0
+    inner_bias: float = -4.5
+    max_steps: int = ARM_STEPS
+
+    def __post_init__(self) -> None:
+        self._check_real("trace gamma", 0, 1)
+        self._check_real("eta critic_rate inner_rate readout_rate lateral_rate inner_decay", 0, 1e3)
+        self._check_real("motor_rate edge_weight init_std", 0, 1e3)
+        self._check_real("bias inner_bias", -100, 100)
+        self._check_whole("max_steps", 1, MAX_STEPS)
+
+
+class SpikeTrace(Neurons):
+    """REINFORCE on each neuron's own spikes, with an eligibility trace and a broadcast TD error."""
+
+    needs_critic = True
+
+    def __init__(self, constants: Any, settings: Any, which: Any, seed: int) -> None:
+        super().__init__(constants, settings, which, seed)
+        sensors, s, state = 2 * constants.sensor_count, settings, self.state
+        is_inner = np.arange(constants.neurons) >= constants.motor_neurons
+        inner, from_inner = (
+            is_inner[which],
+            np.r_[np.zeros(sensors, bool), is_inner, is_inner][:, None],
+        )
+        from_network = np.arange(len(self.wiring))[:, None] >= sensors
+        inner_rates = np.where(from_network, s.lateral_rate, s.inner_rate)
+        motor_rates = np.where(from_inner, s.readout_rate, np.where(from_network, s.motor_rate, 1))
+        rates = np.where(inner, inner_rates, motor_rates)
+        self._rates = (rates * self.wiring).astype(np.float32)
+        self._bias_rates = np.where(inner, s.inner_rate, 1).astype(np.float32)
+        self._decay = (s.inner_decay * from_inner).astype(np.float32)
+        state["bias"][inner] = s.inner_bias
+        for column in np.flatnonzero(inner):
+            random = np.random.default_rng([seed, 6, self.which[column]])
+            state["weights"][:sensors, column] += s.edge_weight * _edge(constants.sensors, random)
+        for name, model in (("weight_power", "weights"), ("bias_power", "bias")):
+            state[name] = np.zeros_like(state[model])
+        state["mean_inputs"] = np.zeros(len(self.wiring), np.float32)
+
+    def _update(self, episode: Episode) -> None:
+        s, state, n = self.settings, self.state, int(self.state["episodes"])
+        peak = self.constants.neuron_rate * self.constants.dt
+        surprise = (episode.spikes - episode.means) * (1 - episode.means / peak)  # ∂ ln P / ∂ v
+        # Σ_t δ_t e_t, with e ← trace · e + x · surprise, summed the other way round.
+        credit = surprise * discounted_sums(episode.rewards + episode.foresight[:, None], s.trace)
+        # Centring the inputs keeps a change of weights from shifting the neuron's mean rate.
+        centre = state["mean_inputs"]
+        centre += max(1 / (n + 1), 0.02) * (episode.inputs.mean(axis=0) - centre)
+        bias_gradient = credit.sum(axis=0)
+        gradient = episode.inputs.T @ credit - np.outer(centre, bias_gradient)
+        eta = s.eta * self._remaining(0.005)
+        step = self._rates * _rms_scaled(gradient, state["weight_power"], n)
+        step = eta * (step - self._decay * state["weights"])
+        state["weights"] += step
+        bias_step = self._bias_rates * _rms_scaled(bias_gradient, state["bias_power"], n)
+        state["bias"] += eta * bias_step - centre @ step
+
+
+def _edge(sensors: int, random: np.random.Generator) -> Array:
+    """A receptive field: a soft step at a random angle, of random sign, mirrored between the banks.
+
+    The slow traces undo a random part of it, so that it answers to change as well.
+    """
+    step = np.tanh(4 * (np.linspace(-1, 1, sensors) - random.uniform(-0.7, 0.7)))
+    fast = random.choice([-1, 1]) * np.r_[step, -step]
+    return np.r_[fast, -random.uniform(0, 0.7) * fast]
+
+
+def _rms_scaled(gradient: Array, power: Array, earlier: int) -> Array:
+    """`gradient` over the root of its running mean square, `power`, which this updates."""
+    power += max(1 / (earlier + 1), 0.01) * (gradient * gradient + 1e-12 - power)
+    return gradient / np.sqrt(power)  # type: ignore[no-any-return]
+
+
+class Critic:
+    """V = AᵀCB, where A and B are the traces of the intended and the observed angle's sensors."""
+
+    def __init__(self, constants: Any, settings: Any) -> None:
+        self.constants, self.settings = constants, settings
+        self.weights = np.zeros((constants.sensor_count + 1,) * 2, np.float32)
+
+    def foresight(self, inputs: Array, rewards: Array) -> Array:
+        """γ V(next) − V(now) for each step, and then learn by TD(λ). `inputs` has one row more."""
+        c, s = self.constants, self.settings
+        rates = inputs[:, : 2 * c.sensor_count] * np.float32(1 - c.fast)
+        banks = rates.reshape(len(inputs), 2, 2, c.sensor_count // 2)  # [step, speed, bank, sensor]
+        constant = np.full((len(inputs), 1), 0.3, np.float32)
+        a, b = (np.hstack([banks[:, 0, k], banks[:, 1, k], constant]) for k in range(2))
+        values = np.einsum("ti,ti->t", a @ self.weights, b)
+        foresight: Array = s.gamma * values[1:] - values[:-1]
+        errors = discounted_sums((rewards + foresight)[:, None], s.trace)
+        # More or faster sensors than the default make larger features, which would be unstable.
+        energy = float(np.mean(np.square(a).sum(axis=1) * np.square(b).sum(axis=1)))
+        rate = s.critic_rate / max(1, energy / _USUAL_ENERGY)
+        self.weights += rate / len(rewards) * ((a[:-1] * errors).T @ b[:-1])
+        return foresight
