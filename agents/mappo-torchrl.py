@@ -43,13 +43,8 @@ def train(env_id="Parity-v0", seed=0, rounds=40, steps=128, **env_kwargs):
     )
     critic = TensorDictModule(central, [observation], [("neurons", "state_value")])
 
-    loss = ClipPPOLoss(
-        actor,
-        critic,
-        entropy_coeff=0.03,
-        normalize_advantage=True,
-        normalize_advantage_exclude_dims=(-2,),
-    )
+    # Normalised advantages would blow up the critic's small errors once the task is solved.
+    loss = ClipPPOLoss(actor, critic, entropy_coeff=0.03, normalize_advantage=False)
     keys = {key: ("neurons", key) for key in ("reward", "done", "terminated")}
     loss.set_keys(action=action, value=("neurons", "state_value"), **keys)
     loss.make_value_estimator(gamma=1.0, lmbda=1.0)

@@ -21,7 +21,7 @@ def test_parity_needs_the_hidden_layer_to_learn():
     assert synenv.train("Parity-v0", "A+", **shared).scores.min() == 1
     frozen = synenv.train("Parity-v0", "A+", frozen=True, **shared)
     assert frozen.scores.max() < 0.9
-    untrained = Policy(gym.make("Parity-v0", bits=8), seed=0)
+    untrained = Policy(gym.make("Parity-v0", bits=6), seed=0)
     assert np.array_equal(frozen.policy(0).weights[0], untrained.weights[0])
 
 

@@ -106,13 +106,13 @@ def _edge(sensors: int, random: np.random.Generator) -> Array:
     """
     step = np.tanh(4 * (np.linspace(-1, 1, sensors) - random.uniform(-0.7, 0.7)))
     fast = random.choice([-1, 1]) * np.r_[step, -step]
-    return np.r_[fast, -random.uniform(0, 0.7) * fast]
+    return np.r_[fast, -random.uniform(0, 0.7) * fast]  # type: ignore[no-any-return]
 
 
 def _rms_scaled(gradient: Array, power: Array, earlier: int) -> Array:
     """`gradient` over the root of its running mean square, `power`, which this updates."""
     power += max(1 / (earlier + 1), 0.01) * (gradient * gradient + 1e-12 - power)
-    return gradient / np.sqrt(power)  # type: ignore[no-any-return]
+    return gradient / np.sqrt(power)
 
 
 class Critic:

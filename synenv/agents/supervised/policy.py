@@ -61,7 +61,12 @@ METHODS = {
             "correlated random moves",
         ),
         ("WP", methods.weight_perturbation, {}, "weight perturbation"),
-        ("SWNP", methods.summed_perturbation, {"eta": 0.01}, "summed weight neuron perturbation"),
+        (
+            "SWNP",
+            methods.summed_perturbation,
+            {"eta": 0.004, "max_steps": 200_000},
+            "summed weight neuron perturbation",
+        ),
     )
 }
 
