@@ -94,7 +94,7 @@ def _across(tasks: list[tuple[str, Any]]) -> dict[str, Any]:
             "normalised IQM": [_bracketed(means[name]) for name in ranked],
             "P(improvement)": ["-", *chances, *["-"] * (len(ranked) - 1 - len(chances))],
         }
-        if len(ranked) > 1 or len(shared) > 1:
+        if len(ranked) > 1:
             found[f"Across {', '.join(shared)}"] = pd.DataFrame(columns)
     return found
 
