@@ -18,12 +18,10 @@ from synenv.envs import order
 from synenv.envs.base import Array
 from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
 from synenv.envs.task import REWARDS, Patterns
-from synenv.simd.compiler import inlined, kernel
+from synenv.simd.compiler import BITS, FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH, Bits
 from synenv.simd.maths import LANE_NUMBERS
 from synenv.simd.memory import aligned_zeros, load, store
-
-Kernel = Callable[..., Any]
 
 GOING, TRUNCATED, TERMINATED = range(3)  # how a step leaves its episode
 FINE, SOLVED, BAD_REWARD, BAD_OBSERVATION = range(4)  # how a kernel ends
@@ -32,9 +30,7 @@ ROWS_AHEAD = 64 * WIDTH  # patterns dealt in one go
 MAX_MEMORY_BYTES = 8 << 30
 OPERATIONS_PER_CALL = 30_000_000  # few enough that progress shows and Ctrl-C is heard
 
-FLOATS, ROWS, BITS = numba.float32[::1], numba.float32[:, ::1], numba.uint32[::1]
 LABELS = numba.types.Array(numba.uint32, 1, "C", readonly=True)
-TABLE = numba.types.Array(numba.float32, 2, "C", readonly=True)
 
 for _function in (order.scramble, order.rotate, order.pattern_at):
     inlined(_function)

@@ -12,8 +12,9 @@ from synenv.agents.layered.brain import LayeredBrain
 from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table
 from synenv.agents.policy import StochasticSynapsePolicy
 from synenv.bench.job import Job
-from synenv.bench.runs import POINT, Array, Runs, checkpoints
+from synenv.bench.runs import POINT, Runs, checkpoints
 from synenv.envs import lookup
+from synenv.envs.base import Array
 from synenv.simd.lanes import whole_groups
 
 CURVE_POINTS = 40

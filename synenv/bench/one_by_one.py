@@ -9,8 +9,9 @@ import numpy as np
 
 from synenv.bench.evaluation import score
 from synenv.bench.job import Job
-from synenv.bench.runs import POINT, Array, Runs, checkpoints
+from synenv.bench.runs import POINT, Runs, checkpoints
 from synenv.envs import lookup
+from synenv.envs.base import Array
 
 CURVE_POINTS = 20
 CURVE_EPISODES = 10  # before the last point, which gets `evaluate`'s default

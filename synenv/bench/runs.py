@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from synenv.envs.base import Array
 
 # One point of a learning curve.
 POINT = np.dtype([("steps", np.int64), ("score", float), ("seconds", float), ("reward", float)])

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from synenv.envs.base import Array
+
 Space = gym.spaces.Box | gym.spaces.Discrete
 
 

@@ -14,6 +14,11 @@ from numba.core import event
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kernel = Callable[..., Any]
+
+# Array types for kernels' signatures.
+FLOATS, ROWS, BITS = numba.float32[::1], numba.float32[:, ::1], numba.uint32[::1]
+TABLE = numba.types.Array(numba.float32, 2, "C", readonly=True)
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
@@ -50,7 +55,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
-def kernel(function: Callable[..., Any], signature: Any, title: str) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], signature: Any, title: str) -> Kernel:
     """`function` compiled for `signature`, or loaded from the cache. It releases the GIL.
 
     `title` must differ between closures of one function: each gets files of its own, because

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from synenv.agents.base import WEIGHT_LIMIT
 from synenv.agents.engine import OPERATIONS_PER_CALL, ROWS_AHEAD
@@ -15,13 +14,11 @@ from synenv.agents.layered.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_
 from synenv.agents.layered.network import NOISES
 from synenv.agents.layered.settings import Settings
 from synenv.agents.rules import Rule
-from synenv.envs.base import key_of
+from synenv.envs.base import Array, key_of
 from synenv.envs.task import REWARDS, Patterns
 from synenv.simd.lanes import WIDTH, whole_groups
 from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
-
-Array = NDArray[Any]
 
 # What a step costs beyond its synapses, counted in operations on lanes.
 _STEP_OVERHEAD = 40

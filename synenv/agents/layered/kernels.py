@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from synenv.agents.engine import BITS, FLOATS, LABELS, ROWS, TABLE, Kernel, deal
+from synenv.agents.engine import LABELS, deal
 from synenv.agents.layered.layout import BIAS_CELLS, LAYER
 from synenv.agents.layered.network import (
     CELL,
@@ -27,7 +27,7 @@ from synenv.agents.layered.network import (
 from synenv.agents.layered.settings import scaled
 from synenv.agents.synapses import HARDWARE
 from synenv.envs.task import REWARDS
-from synenv.simd.compiler import inlined, kernel
+from synenv.simd.compiler import BITS, FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH
 from synenv.simd.memory import from_signed, gather, load, repeat, store, transpose_rows
 

@@ -1,6 +1,5 @@
 """The compiled parts of a spiking policy: a step of the network, and a whole episode."""
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -9,15 +8,14 @@ import numpy as np
 
 from synenv.envs.base import Array
 from synenv.envs.spiking.neurons import MAX_INPUT, MEANS, counts_at, generator_words
-from synenv.envs.spiking.simulator import ACTIONS, BODIES, ROWS, Dynamics, begin
-from synenv.simd.compiler import inlined, kernel
+from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
+from synenv.simd.compiler import FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH, fma, whole_groups
 from synenv.simd.linear import weighted_sum
 from synenv.simd.maths import load_generator, normal
 from synenv.simd.memory import aligned_zeros, load, store
 
-Kernel = Callable[..., Any]
-_FLOATS, _CUBE = numba.float32[::1], numba.float32[:, :, ::1]
+_CUBE = numba.float32[:, :, ::1]
 _MAX_NOISE_BYTES = 4 << 30
 
 
@@ -32,13 +30,16 @@ def packed(weights: Array, bias: Array) -> Array:
 
 
 @inlined
+def _fill(out: Any, source: Any) -> None:
+    for j in range(len(out)):
+        out[j] = source[j]
+
+
+@inlined
 def _gather(observation: Any, traces: Any, inputs: Any) -> None:
     """What arrives at the synapses: the observation, then any traces that the policy holds."""
-    rest = inputs[len(observation) :]
-    for j in range(len(observation)):
-        inputs[j] = observation[j]
-    for j in range(len(rest)):
-        rest[j] = traces[j]
+    _fill(inputs[: len(observation)], observation)
+    _fill(inputs[len(observation) :], traces)
 
 
 @inlined
@@ -69,7 +70,7 @@ def thinking(dynamics: Dynamics) -> Kernel:
             _gather(seen[row], memory[len(memory) - 2 * c.neurons :], inputs)
             _think(innervate, c, weights, noise, inputs, memory, actions[row])
 
-    signature = numba.void(dynamics.constants_type, _CUBE, ROWS, ACTIONS, _FLOATS, ROWS, ROWS)
+    signature = numba.void(dynamics.constants_type, _CUBE, ROWS, TABLE, FLOATS, ROWS, ROWS)
     return kernel(think, signature, f"the spiking network of {dynamics.name}")
 
 
@@ -104,13 +105,13 @@ def playing(dynamics: Dynamics) -> Kernel:
             _think(innervate, c, weights, noise[t], inputs[t], memory, action)
             rewards[t] = advance(task[0], body, work, seen, action)
             _gather(seen, own_traces, inputs[t + 1])
-            _gather(spiking[MEANS : MEANS + c.neurons], seen, means[t])
-            _gather(spiking[counts_at(c.neurons) :][: c.neurons], seen, spikes[t])
+            _fill(means[t], spiking[MEANS:])
+            _fill(spikes[t], spiking[counts_at(c.neurons) :])
 
     constants = dynamics.constants_type
     signature = numba.void(
         *(constants, BODIES, ROWS, ROWS, numba.int64, numba.int64),
-        *(constants, _CUBE, _CUBE, _FLOATS, _FLOATS, ROWS, ROWS, ROWS, _FLOATS),
+        *(constants, _CUBE, _CUBE, FLOATS, FLOATS, ROWS, ROWS, ROWS, FLOATS),
     )
     return kernel(play, signature, f"an episode of {dynamics.name}")
 
@@ -148,7 +149,7 @@ def _wandering() -> Kernel:
                         value = fma(alpha, load(out, (t - 1) * size + j), fresh * value)
                 store(out, t * size + j, value)
 
-    signature = numba.void(_FLOATS, _FLOATS, numba.int64, numba.int64, numba.float64, _FLOATS)
+    signature = numba.void(FLOATS, FLOATS, numba.int64, numba.int64, numba.float64, FLOATS)
     return kernel(wander, signature, "weight noise")
 
 

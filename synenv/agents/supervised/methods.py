@@ -13,8 +13,8 @@ from typing import Any
 import numba
 import numpy as np
 
-from synenv.agents.engine import LABELS, TABLE
-from synenv.simd.compiler import inlined, kernel
+from synenv.agents.engine import LABELS
+from synenv.simd.compiler import TABLE, inlined, kernel
 from synenv.simd.maths import tanh_of
 
 CONSTANTS = np.dtype(

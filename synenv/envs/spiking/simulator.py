@@ -10,14 +10,13 @@ import numpy as np
 
 from synenv.envs.base import Array
 from synenv.envs.spiking.neurons import MEANS, SpikingConstants, counts_at, work_size
-from synenv.simd.compiler import inlined, kernel
+from synenv.simd.compiler import FLOATS, ROWS, TABLE, inlined, kernel
 from synenv.simd.maths import seed_generator
 from synenv.simd.memory import aligned_zeros
 
 TIME = 0  # the first number of every body: steps since the episode began
 
-BODIES, ROWS = numba.float64[:, ::1], numba.float32[:, ::1]
-ACTIONS = numba.types.Array(numba.float32, 2, "C", readonly=True)
+BODIES = numba.float64[:, ::1]
 
 
 @dataclass(frozen=True)
@@ -88,19 +87,19 @@ def _stepping(dynamics: Dynamics) -> Callable[..., int]:
                 rewards[i] = advance(c, bodies[i], works[i], traces[i], actions[i])
         return -1
 
-    arrays = (BODIES, ROWS, ROWS, ACTIONS, numba.float64, numba.float64[::1])
+    arrays = (BODIES, ROWS, ROWS, TABLE, numba.float64, numba.float64[::1])
     signature = numba.int64(dynamics.constants_type, *arrays)
     return kernel(step_all, signature, f"the step of {dynamics.name}")
 
 
 @cache
 def innervating(dynamics: Dynamics) -> Callable[..., None]:
-    innervate, floats = dynamics.innervate, numba.float32[::1]
+    innervate = dynamics.innervate
 
     def drive(record: Any, work: Any, traces: Any, action: Any) -> None:
         innervate(record[0], work, traces, action)
 
-    signature = numba.void(dynamics.constants_type, floats, floats, floats)
+    signature = numba.void(dynamics.constants_type, FLOATS, FLOATS, FLOATS)
     return kernel(drive, signature, f"the neurons of {dynamics.name}")
 
 
