@@ -1,4 +1,4 @@
-"""Rules A2 and B1 in JAX, the peer that `speed.py` measures synenv against.
+"""Rules A2 and B1 in JAX, the peer that `against_jax.py` measures synenv against.
 
 It does the same work as `synenv.train`: shuffled epochs, one update per presentation, quenching.
 It is written for speed: one `jit`, a `scan` over epochs and presentations, an epoch's noise drawn
@@ -7,6 +7,7 @@ product or fused.
 """
 
 from functools import partial
+from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
@@ -18,18 +19,28 @@ def with_bias(y):
     return jnp.concatenate([y, jnp.ones((BIAS_CELLS, *y.shape[1:]))])
 
 
-@partial(
-    jax.jit, static_argnames=("rule", "sizes", "seeds", "epochs", "unroll", "seeds_last", "dot")
-)
-def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll, seeds_last, dot):
-    """Each layer's mean weights as [seed, cell, source], and each seed's sliding reward."""
-    eta, lam, sigma0, alpha = constants
-    shapes = [(n, m + BIAS_CELLS) for m, n in zip(sizes, sizes[1:], strict=False)]  # noqa: RUF007
-    gains = [0.4 / m**0.5 for m in sizes[:-1]]
-    axis = -1 if seeds_last else 0
+def _batched(shape, seeds, seeds_last):
+    return (*shape, seeds) if seeds_last else (seeds, *shape)
 
-    def batched(shape):
-        return (*shape, seeds) if seeds_last else (seeds, *shape)
+
+def first_means(sizes, seeds, seeds_last):
+    """Each layer's mean weights as [cell, source], with the seeds on the first or last axis."""
+    shapes = [(n, m + BIAS_CELLS) for m, n in pairwise(sizes)]
+    return [
+        0.1 * jax.random.normal(jax.random.key(layer), _batched(shape, seeds, seeds_last))
+        for layer, shape in enumerate(shapes)
+    ]
+
+
+@partial(jax.jit, static_argnames=("rule", "epochs", "unroll", "seeds_last", "dot"))
+def train(key, means, inputs, labels, constants, *, rule, epochs, unroll, seeds_last, dot):
+    """The trained means, and each seed's sliding reward."""
+    eta, lam, sigma0, alpha = constants
+    axis = -1 if seeds_last else 0
+    seeds = means[0].shape[axis]
+    shapes = [mu.shape[:2] if seeds_last else mu.shape[1:] for mu in means]
+    gains = [0.4 / (sources - BIAS_CELLS) ** 0.5 for _, sources in shapes]
+    draws = [_batched(s[:1] if rule == "A" else s, seeds, seeds_last) for s in shapes]
 
     def times(weights, pre):
         return weights @ pre if dot else (weights * pre).sum(1)
@@ -62,8 +73,8 @@ def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll,
         order_key, *keys = jax.random.split(key, 1 + len(shapes))
         rows = jnp.argsort(jax.random.bits(order_key, (seeds, len(labels))), axis=1).T
         noises = [
-            jax.random.normal(key, (len(labels), *batched(shape[:1] if rule == "A" else shape)))
-            for key, shape in zip(keys, shapes, strict=True)
+            jax.random.normal(key, (len(labels), *shape))
+            for key, shape in zip(keys, draws, strict=True)
         ]
         means, rewards = jax.lax.scan(
             lambda means, drawn: present_all(means, sigma, *drawn),
@@ -73,9 +84,4 @@ def train(key, inputs, labels, constants, *, rule, sizes, seeds, epochs, unroll,
         )
         return (means, 0.99 * sliding + 0.01 * rewards.mean(0)), None
 
-    key, *keys = jax.random.split(key, 1 + len(shapes))
-    means = [0.1 * jax.random.normal(k, batched(s)) for k, s in zip(keys, shapes, strict=True)]
-    (means, sliding), _ = jax.lax.scan(
-        epoch, (means, jnp.zeros(seeds)), jax.random.split(key, epochs)
-    )
-    return [jnp.moveaxis(mu, axis, 0) for mu in means], sliding
+    return jax.lax.scan(epoch, (means, jnp.zeros(seeds)), jax.random.split(key, epochs))[0]

@@ -21,24 +21,42 @@ def one_core():
         os.sched_setaffinity(0, cores)
 
 
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
 def rate(work, units, repeats=3):
     """`units` a second, at the best of `repeats` calls of `work` after one that warms it up."""
     work()
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - start)
-    return units / min(seconds)
+    return units / min(seconds(work) for _ in range(repeats))
 
 
-def comparison(case, ours, theirs, target):
-    met = (
-        "" if target is None else f"{target:g}x " + ("met" if ours >= target * theirs else "MISSED")
-    )
+def steady_rate(work, least=1, duration=0.2):
+    """The best rate of `work(count)`, with a count that takes about `duration` seconds."""
+    work(least)
+    count = least
+    while (taken := seconds(lambda: work(count))) < duration:  # noqa: B023
+        count = int(count * min(10, 1.3 * duration / taken))
+    return count / min(taken, seconds(lambda: work(count)))
+
+
+def calls(function):
+    """How many times a second `function` can be called."""
+
+    def work(count):
+        for _ in range(count):
+            function()
+
+    return steady_rate(work, duration=0.1)
+
+
+def comparison(case, ours, theirs, target=2):
+    verdict = f"{target:g}x {'met' if ours >= target * theirs else 'MISSED'}" if target else ""
     rates = {"synenv": f"{ours:,.0f}", "peer": f"{theirs:,.0f}"}
-    print(f"  {case}: {ours / theirs:.1f}x", file=sys.stderr)  # a sign of life
-    return {"case": case, **rates, "ratio": f"{ours / theirs:.1f}x", "target": met}
+    print(f"  {case}: {ours:,.0f}, {ours / theirs:.1f}x", file=sys.stderr)  # a sign of life
+    return {"case": case, **rates, "ratio": f"{ours / theirs:.1f}x", "target": verdict}
 
 
 def report(title, rows):

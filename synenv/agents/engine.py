@@ -4,7 +4,7 @@ Stepping an outside environment, running through a table of patterns and playing
 call the same three functions, so they give the same result to the last bit.
 """
 
-from abc import ABC, abstractmethod
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -13,24 +13,32 @@ from typing import Any
 import numba
 import numpy as np
 
-from synenv.agents.archive import Arrays
 from synenv.envs import order
 from synenv.envs.base import Array
 from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
-from synenv.envs.task import REWARDS, Patterns
-from synenv.simd.compiler import BITS, FLOATS, ROWS, TABLE, Kernel, inlined, kernel
+from synenv.envs.task import REWARDS
+from synenv.simd.compiler import (
+    BITS,
+    FLOATS,
+    INTEGERS,
+    LABELS,
+    ROWS,
+    TABLE,
+    Kernel,
+    inlined,
+    kernel,
+)
 from synenv.simd.lanes import WIDTH, Bits
+from synenv.simd.linear import TILE
 from synenv.simd.maths import LANE_NUMBERS
-from synenv.simd.memory import aligned_zeros, load, store
+from synenv.simd.memory import load, store
 
 GOING, TRUNCATED, TERMINATED = range(3)  # how a step leaves its episode
 FINE, SOLVED, BAD_REWARD, BAD_OBSERVATION = range(4)  # how a kernel ends
 PREDICTING = -1  # in place of the step number
+FINITE = float(np.finfo(np.float32).max)
 ROWS_AHEAD = 64 * WIDTH  # patterns dealt in one go
-MAX_MEMORY_BYTES = 8 << 30
 OPERATIONS_PER_CALL = 30_000_000  # few enough that progress shows and Ctrl-C is heard
-
-LABELS = numba.types.Array(numba.uint32, 1, "C", readonly=True)
 
 for _function in (order.scramble, order.rotate, order.pattern_at):
     inlined(_function)
@@ -46,7 +54,8 @@ class Engine:
 
     Attributes:
         act: (..., observation, out, step). `out` gets the class, then outputs from -1 to 1.
-        recall: The same with the noise off. It changes nothing in `state`.
+        recall: (..., observations, outs). The same for up to `TILE` rows, with a row of `memory`
+            for each, and the noise off. It changes nothing in `state`.
         learn: (..., reward, next observation, ending, step) -> whether the task is now solved.
     """
 
@@ -59,63 +68,21 @@ class Engine:
 
     def compile(self, function: Callable[..., Any], purpose: str, *rest: Any) -> Kernel:
         records = (numba.from_dtype(dtype)[::1] for dtype in (self.plan, self.constants))
-        signature = numba.int64(*records, FLOATS, numba.int64[::1], ROWS, *rest)
+        signature = numba.int64(*records, FLOATS, INTEGERS, ROWS, *rest)
         return kernel(function, signature, f"{self.title} {purpose}")
 
 
-class Brain(ABC):
-    """A network's arrays, and the engine that runs them."""
-
-    engine: Engine
-    plan: Array
-    constants: Array
-    state: Array
-    clock: Array  # one number: the steps taken
-    memory_size: int
-    outputs: int
-
-    @abstractmethod
-    def stored(self) -> Arrays:
-        """The learning state, under its names in the policy file."""
-
-    @abstractmethod
-    def restore(self, arrays: Arrays) -> None: ...
-
-    @abstractmethod
-    def is_sound(self) -> bool: ...
-
-    @abstractmethod
-    def reseed(self, random: np.random.Generator) -> None:
-        """Give the noise a new stream."""
-
-    @abstractmethod
-    def weights(self) -> list[Array]:
-        """A copy of each layer's mean weights, as [cell, source]."""
-
-    def bound(self, copies: int) -> tuple[Array, ...]:
-        """The arguments that every kernel starts with, with fresh memories."""
-        if 4 * copies * self.memory_size > MAX_MEMORY_BYTES:
-            raise ValueError(f"{copies:,} copies of this network need over 8 GiB: use fewer")
-        memories = aligned_zeros((copies, self.memory_size))
-        return self.plan, self.constants, self.state, self.clock, memories
-
-    @property
-    def steps_per_call(self) -> int:
-        return 1 + OPERATIONS_PER_CALL * WIDTH // len(self.state)
-
-    def on_patterns(self, patterns: Patterns, key: int) -> Callable[[int, bool], int]:
-        """What learns from `patterns` up to a step, maybe stopping once solved."""
-        rows, out = aligned_zeros((ROWS_AHEAD,), np.uint32), np.zeros(1 + self.outputs, np.float32)
-        arguments = (*self.bound(1), patterns.inputs, patterns.labels, key, rows, out)
-        run = _classifying(self.engine)
-        return lambda last, may_stop: run(*arguments, last, may_stop)
-
-    def on_dynamics(self, task: Any, key: int) -> Callable[[int, bool], int]:
-        """The same for a spiking task, in whole episodes."""
-        out = np.zeros(1 + self.outputs, np.float32)
-        arguments = (*self.bound(1), *task.simulators(1).state, key, task.bound, out)
-        run = _playing(self.engine, task.dynamics)
-        return lambda last, may_stop: run(*arguments, last, may_stop)
+def raise_for(status: int, constants: Array, rewards: Any = None) -> None:
+    """Turn a kernel's complaint into an error."""
+    if status == BAD_OBSERVATION:
+        raise ValueError("an observation is not finite")
+    if status == BAD_REWARD:
+        low, high = constants[["lowest", "highest"]].item()
+        culprits = [r for r in np.ravel(rewards) if r is not None and not low <= r <= high]
+        what = f"the reward {culprits[0]}" if culprits else "a reward"
+        if culprits and not np.isfinite(culprits[0]):
+            raise ValueError(f"{what} is not finite")
+        raise ValueError(f"{what} is outside reward_range=({low:g}, {high:g})")
 
 
 @inlined
@@ -124,36 +91,63 @@ def deal(keys: Bits, step: int, steps: int, count: int, rows: Any, seeds: int) -
     epoch, position = divmod(step, count)
     for at in range(0, steps * seeds, WIDTH):
         lanes = load(LANE_NUMBERS, 0) + at
-        ahead = lanes if seeds == 1 else lanes >> 4
+        ahead = lanes >> int(math.log2(seeds))
         store(rows, at, order.pattern_at(keys, epoch, ahead + position, count))
 
 
 @inlined
-def _is_finite(values: Any) -> Any:
-    finite = True
-    for j in range(len(values)):
-        finite &= abs(values[j]) < np.inf
-    return finite
+def _are_within(rows: Any, limit: Any) -> Any:
+    within = True
+    for i in range(len(rows)):
+        for j in range(rows.shape[1]):
+            within &= abs(rows[i, j]) <= limit
+    return within
+
+
+_ANSWERING = TABLE, numba.float32, INTEGERS, ROWS  # the batch, its values' limit, rows, and out
 
 
 @cache
-def acting(engine: Engine, noisy: bool) -> Kernel:
-    """Answer a batch. There is a memory for each row, or one for all if none will be rewarded."""
-    act = engine.act if noisy else engine.recall
+def acting(engine: Engine) -> Kernel:
+    """Answer `rows` of a batch, each with its memory. With no `rows`, only predict for all."""
+    act = engine.act
 
     def answer(
-        plan: Any, c: Any, state: Any, clock: Any, memories: Any, batch: Any, rows: Any, out: Any
+        plan: Any,
+        c: Any,
+        state: Any,
+        clock: Any,
+        memories: Any,
+        batch: Any,
+        limit: Any,
+        rows: Any,
+        out: Any,
     ) -> int:
-        for i in range(len(batch)):
-            if not _is_finite(batch[i]):
-                return BAD_OBSERVATION
+        if not _are_within(batch, limit):
+            return BAD_OBSERVATION
         for i in range(len(rows) or len(batch)):
             row, step = (rows[i], clock[0] + i) if len(rows) else (i, PREDICTING)
             act(plan, c[0], state, memories[row if len(rows) else 0], batch[row], out[row], step)
         return FINE
 
-    purpose = "acting" if noisy else "acting without noise"
-    return engine.compile(answer, purpose, TABLE, numba.int64[::1], ROWS)
+    return engine.compile(answer, "acting", *_ANSWERING)
+
+
+@cache
+def recalling(engine: Engine) -> Kernel:
+    """Answer all of a batch with the noise off."""
+    recall = engine.recall
+
+    def answer(
+        plan: Any, c: Any, state: Any, _: Any, tile: Any, batch: Any, limit: Any, __: Any, out: Any
+    ) -> int:
+        for first in range(0, len(batch), TILE):
+            if not _are_within(batch[first : first + TILE], limit):
+                return BAD_OBSERVATION
+            recall(plan, c[0], state, tile, batch[first : first + TILE], out[first:])
+        return FINE
+
+    return engine.compile(answer, "acting without noise", *_ANSWERING)
 
 
 @cache
@@ -175,7 +169,9 @@ def learning(engine: Engine) -> Kernel:
         for row in rows:
             if not c[0].lowest <= rewards[row] <= c[0].highest:
                 return BAD_REWARD
-            if endings[row] != TERMINATED and not _is_finite(batch[row]):
+            if endings[row] != TERMINATED and not _are_within(
+                batch[row : row + 1], np.float32(FINITE)
+            ):
                 return BAD_OBSERVATION
         solved = False
         for row in rows:
@@ -184,14 +180,11 @@ def learning(engine: Engine) -> Kernel:
             clock[0] += 1
         return SOLVED if solved else FINE
 
-    whole_numbers = numba.int64[::1]
-    return engine.compile(
-        reward, "learning", TABLE, whole_numbers, numba.float64[::1], whole_numbers
-    )
+    return engine.compile(reward, "learning", TABLE, INTEGERS, numba.float64[::1], INTEGERS)
 
 
 @cache
-def _classifying(engine: Engine) -> Kernel:
+def classifying(engine: Engine) -> Kernel:
     act, learn = engine.act, engine.learn
 
     def classify(
@@ -228,7 +221,7 @@ def _classifying(engine: Engine) -> Kernel:
 
 
 @cache
-def _playing(engine: Engine, dynamics: Dynamics) -> Kernel:
+def playing(engine: Engine, dynamics: Dynamics) -> Kernel:
     act, learn, start, advance = engine.act, engine.learn, dynamics.start, dynamics.advance
 
     def play(

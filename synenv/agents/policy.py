@@ -9,14 +9,15 @@ import numpy as np
 
 from synenv.agents import archive
 from synenv.agents.base import ARM_STEPS, Loop, Policy
-from synenv.agents.engine import SOLVED, Brain
+from synenv.agents.brain import Brain
+from synenv.agents.engine import FINITE, SOLVED, raise_for
 from synenv.agents.layered.brain import LayeredBrain
 from synenv.agents.layered.cohort import Blueprint
 from synenv.agents.layered.settings import Settings, resolve
 from synenv.agents.plus.brain import A_PLUS, PlusBrain
 from synenv.agents.plus.settings import FOR_BOX_ACTIONS, PlusSettings
 from synenv.agents.rules import RULES
-from synenv.agents.stepwise import Actor, Stepper, raise_for
+from synenv.agents.stepwise import Actor, OutOfRangeError, Stepper
 from synenv.checks import from_options
 from synenv.envs import lookup
 from synenv.envs.base import Array, key_of
@@ -26,6 +27,7 @@ from synenv.envs.spaces import Cells
 from synenv.envs.spiking.views import SpikingEnv
 
 _STEPS_BETWEEN_CHECKS = 20_000
+_RAW_ROWS = "predict() takes the environment's float32 observations: for raw rows, use classify()"
 
 
 class StochasticSynapsePolicy(Policy):
@@ -123,7 +125,7 @@ class StochasticSynapsePolicy(Policy):
         def run(last: int, may_stop: bool) -> bool:
             last = min(last, self.num_timesteps + stride)
             status = advance(-(-last // episode) * episode, may_stop)
-            raise_for(status, brain)
+            raise_for(status, brain.constants)
             return status == SOLVED
 
         return run
@@ -145,7 +147,10 @@ class StochasticSynapsePolicy(Policy):
                 brain = copy.deepcopy(brain)
                 brain.reseed(np.random.default_rng([self.seed, self.num_timesteps, 2]))
             self._actors[deterministic] = Actor(brain, self.cells, noisy=not deterministic)
-        actions = self._actors[deterministic].actions(inputs)
+        try:
+            actions = self._actors[deterministic].actions(inputs, LIMIT if self.encoder else FINITE)
+        except OutOfRangeError:
+            raise ValueError(_RAW_ROWS) from None
         return (actions if batched else actions[0]), None
 
     def _as_observation(self, given: Any) -> Any:
@@ -155,11 +160,8 @@ class StochasticSynapsePolicy(Policy):
         if hasattr(given, "columns"):
             return self.encoder.encode(given)
         values = np.asarray(given)
-        if values.dtype != np.float32 or max(values.max(initial=0), -values.min(initial=0)) > LIMIT:
-            raise ValueError(
-                "predict() takes the environment's float32 observations: "
-                "for raw rows, use classify()"
-            )
+        if values.dtype != np.float32:
+            raise ValueError(_RAW_ROWS)
         return values
 
     def classify(self, rows: Any) -> Array:

@@ -6,24 +6,16 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from synenv.agents import engine
-from synenv.agents.engine import BAD_OBSERVATION, BAD_REWARD, GOING, TERMINATED, TRUNCATED, Brain
+from synenv.agents.brain import Brain
+from synenv.agents.engine import BAD_REWARD, FINITE, GOING, TERMINATED, TRUNCATED, raise_for
 from synenv.envs.base import Array
 from synenv.envs.spaces import Cells
 
 _NO_ROWS = np.zeros(0, np.int64)
 
 
-def raise_for(status: int, brain: Brain, rewards: Any = None) -> None:
-    """Turn a kernel's complaint into an error."""
-    if status == BAD_OBSERVATION:
-        raise ValueError("an observation is not finite")
-    if status == BAD_REWARD:
-        low, high = brain.constants[["lowest", "highest"]].item()
-        culprits = [r for r in np.ravel(rewards) if r is not None and not low <= r <= high]
-        what = f"the reward {culprits[0]}" if culprits else "a reward"
-        if culprits and not np.isfinite(culprits[0]):
-            raise ValueError(f"{what} is not finite")
-        raise ValueError(f"{what} is outside reward_range=({low:g}, {high:g})")
+class OutOfRangeError(Exception):
+    pass
 
 
 class Actor:
@@ -31,15 +23,19 @@ class Actor:
 
     def __init__(self, brain: Brain, cells: Cells, noisy: bool, copies: int = 1) -> None:
         self.brain, self.cells = brain, cells
-        self._bound, self._act = brain.bound(copies), engine.acting(brain.engine, noisy)
+        self._act = (engine.acting if noisy else engine.recalling)(brain.engine)
+        self._bound = brain.bound(copies) if noisy else brain.bound_to_recall()
 
-    def actions(self, inputs: Array) -> Array:
+    def actions(self, inputs: Array, limit: float = FINITE) -> Array:
+        """Raises `OutOfRangeError` for an input that is finite, but beyond ±`limit`."""
         out = np.empty((len(inputs), 1 + self.cells.outputs), np.float32)
-        return self._actions(inputs, _NO_ROWS, out)
+        return self._actions(inputs, limit, _NO_ROWS, out)
 
-    def _actions(self, inputs: Array, rows: Array, out: Array) -> Array:
-        if status := self._act(*self._bound, inputs, rows, out):
-            raise_for(status, self.brain)
+    def _actions(self, inputs: Array, limit: float, rows: Array, out: Array) -> Array:
+        if status := self._act(*self._bound, inputs, limit, rows, out):
+            if np.isfinite(inputs).all():
+                raise OutOfRangeError
+            raise_for(status, self.brain.constants)
         return self.cells.choose(out[:, 0]) if self.cells.discrete else self.cells.scale(out[:, 1:])
 
 
@@ -56,7 +52,7 @@ class Learner(Actor):
         """New actions for `rows`. The others repeat their last."""
         if len(inputs) != len(self._out):
             raise ValueError(f"an observation is not in {self.cells.observation_space}")
-        return self._actions(inputs if len(rows) else inputs[:0], rows, self._out)
+        return self._actions(inputs if len(rows) else inputs[:0], FINITE, rows, self._out)
 
     def reward(self, inputs: Array, rows: Array, rewards: Array, endings: Array) -> int:
         """`inputs` is what each copy saw after its step, before any reset."""
@@ -64,7 +60,7 @@ class Learner(Actor):
             raise ValueError(f"expected {len(self._out)} observations, rewards and endings a step")
         status: int = self._learn(*self._bound, inputs, rows, rewards, endings)
         if status >= BAD_REWARD:
-            raise_for(status, self.brain, rewards[rows])
+            raise_for(status, self.brain.constants, rewards[rows])
         return status
 
 

@@ -15,7 +15,6 @@ from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Runs, checkpoints
 from synenv.envs import lookup
 from synenv.envs.base import Array
-from synenv.simd.lanes import whole_groups
 
 CURVE_POINTS = 40
 MAX_BYTES = 8 << 30
@@ -79,7 +78,7 @@ def train(job: Job, blueprint: Blueprint) -> Runs:
 def _cohorts(blueprint: Blueprint, count: int, workers: int) -> list[Array]:
     """The seeds in whole blocks: an equal share for each worker, cut smaller if memory asks."""
     layout = blueprint.fastest_layout(count)
-    blocks = -(-count // layout.seeds)
+    blocks = layout.blocks_for(count)
     rounds = -(-blocks * layout.size // (_COHORT_FLOATS * workers))
     shares = np.array_split(np.arange(blocks), min(blocks, rounds * workers))
     return [
@@ -93,5 +92,5 @@ def _worth_repacking(cohort: Cohort) -> bool:
     alive = int(cohort.alive.sum())
     if cohort.layout.seeds == 1:
         return False  # the kernel skips a block that has stopped
-    narrower = cohort.blueprint.fastest_layout(alive).seeds == 1
-    return narrower or whole_groups(alive) < len(cohort.blocks)
+    fastest = cohort.blueprint.fastest_layout(alive)
+    return fastest is not cohort.layout or fastest.blocks_for(alive) < len(cohort.blocks)

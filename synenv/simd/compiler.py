@@ -18,7 +18,9 @@ Kernel = Callable[..., Any]
 
 # Array types for kernels' signatures.
 FLOATS, ROWS, BITS = numba.float32[::1], numba.float32[:, ::1], numba.uint32[::1]
+INTEGERS = numba.int64[::1]
 TABLE = numba.types.Array(numba.float32, 2, "C", readonly=True)
+LABELS = numba.types.Array(numba.uint32, 1, "C", readonly=True)
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}

@@ -147,3 +147,19 @@ def normal(generator: tuple[Bits, Bits, Bits, Bits]) -> tuple[Floats, Any]:
     """A standard normal draw, within ±5.3, and the next state."""
     draw, generator = uniform(generator)
     return normal_quantile(draw), generator
+
+
+@inlined
+def pack_normals(out: Any, first: int, count: int, used: int, generator: Any) -> tuple[int, Any]:
+    """`count` normal draws for the first `used` lanes, where they start, and the next state.
+
+    Draw j of those lanes is at start + j · used, so that the quantile wastes no lanes. They lie at
+    the end of the `count` groups at `first`, and group j may be overwritten once draw j is read.
+    """
+    start = first + (count - 1) * (WIDTH - used)
+    for j in range(count):
+        draw, generator = uniform(generator)
+        store(out, start + j * used, draw)
+    for at in range(start & -WIDTH, first + count * WIDTH, WIDTH):
+        store(out, at, normal_quantile(load(out, at)))
+    return start, generator

@@ -14,6 +14,9 @@ from synenv.simd.lanes import BITS, FLOATS, WIDTH, Lanes, define, shuffle, widen
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 _CACHE_LINE = 64
+# How many things may take turns in the lanes. A function that takes a `period` emits code for each
+# of these. The period must be a constant of the kernel, so that LLVM keeps only one.
+PERIODS = (1, 4, WIDTH)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float32) -> NDArray[Any]:
@@ -52,6 +55,27 @@ def repeat(typing: Any, array: Any, index: Any) -> Any:
         return widen(context, builder, value, array.dtype, signature.return_type)
 
     return Lanes(array.dtype)(array, types.intp), emit
+
+
+@_intrinsic
+def cycle(typing: Any, array: Any, index: Any, period: Any) -> Any:
+    """array[index : index + period], over and over."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _element(context, builder, array, *values[:2])
+        lanes = context.get_value_type(signature.return_type)(None)
+        for count in PERIODS:
+            few = ir.VectorType(lanes.type.element, count)
+            once = builder.load(builder.bitcast(first, few.as_pointer()), align=4)
+            cycled = shuffle(builder, once, once, [lane % count for lane in range(WIDTH)])
+            lanes = builder.select(_is(builder, values[2], count), cycled, lanes)
+        return lanes
+
+    return Lanes(array.dtype)(array, types.intp, types.intp), emit
+
+
+def _is(builder: Any, value: Any, number: int) -> Any:
+    return builder.icmp_signed("==", value, value.type(number))
 
 
 @_intrinsic
@@ -99,59 +123,69 @@ def total(typing: Any, lanes: Any) -> Any:
     return types.float32(FLOATS), emit
 
 
-def _indices(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> list[Any]:
-    """16 unsigned indices, read one by one: that beats taking them out of a register."""
-    places = (builder.add(start, start.type(lane)) for lane in range(WIDTH))
-    pointers = (_element(context, builder, kind, array, place) for place in places)
-    return [builder.zext(builder.load(pointer), start.type) for pointer in pointers]
+def _index(context: Any, builder: Any, kind: Any, array: Any, start: Any, offset: Any) -> Any:
+    """An unsigned index. Reading them one by one beats taking them out of a register."""
+    pointer = _element(context, builder, kind, array, builder.add(start, offset))
+    return builder.zext(builder.load(pointer), start.type)
 
 
 @_intrinsic
-def gather(typing: Any, array: Any, rows: Any, start: Any) -> Any:
-    """array[rows[start : start + 16]]"""
+def gather(typing: Any, array: Any, rows: Any, start: Any, period: Any) -> Any:
+    """array[rows[start : start + period]], over and over."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = context.get_value_type(signature.return_type)(None)
-        for lane, row in enumerate(_indices(context, builder, rows, *values[1:])):
+        lanes, count = context.get_value_type(signature.return_type)(None), values[3]
+        for lane in range(WIDTH):
+            row = _index(
+                context, builder, rows, *values[1:3], builder.urem(count.type(lane), count)
+            )
             value = builder.load(_element(context, builder, array, values[0], row))
             lanes = builder.insert_element(lanes, value, ir.IntType(32)(lane))
         return lanes
 
-    return Lanes(array.dtype)(array, rows, types.intp), emit
+    return Lanes(array.dtype)(array, rows, types.intp, types.intp), emit
+
+
+def _interleaved(builder: Any, tile: list[Any]) -> list[Any]:
+    half = len(tile) // 2
+    zipped = [lane // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
+    for _ in range(half.bit_length()):
+        tile = [
+            shuffle(builder, tile[i], tile[i + half], [pick + offset for pick in zipped])
+            for i in range(half)
+            for offset in (0, WIDTH // 2)
+        ]
+    return tile
 
 
 @_intrinsic
-def transpose_rows(typing: Any, out: Any, table: Any, rows: Any, start: Any, column: Any) -> Any:
-    """With `out` seen as [column, 16]: out[c] = table[rows[start : start + 16], c], for 16 columns.
+def transpose_rows(
+    typing: Any, out: Any, table: Any, rows: Any, start: Any, column: Any, period: Any
+) -> Any:
+    """out[c] = table[rows[start : start + period], c] for 16 columns, with `out` as [c, period].
 
-    Sixteen row loads and 64 shuffles are several times as fast as 16 gathers.
+    Row loads and shuffles are several times as fast as 16 gathers.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = values[4]
+        first, number = values[4], values[4].type
         shape = context.make_array(table)(context, builder, values[1]).shape
         stride = builder.extract_value(shape, 1)
-        places = [
-            builder.add(builder.mul(row, stride), first)
-            for row in _indices(context, builder, rows, values[2], values[3])
-        ]
-        tile = [
-            builder.load(_lanes_at(context, builder, table, values[1], place), align=4)
-            for place in places
-        ]
-        half = WIDTH // 2
-        zipped = [lane // 2 + lane % 2 * WIDTH for lane in range(WIDTH)]
-        for _ in range(WIDTH.bit_length() - 1):
-            tile = [
-                shuffle(builder, tile[i], tile[i + half], [pick + offset for pick in zipped])
-                for i in range(half)
-                for offset in (0, half)
-            ]
-        for offset, lanes in enumerate(tile):
-            place = builder.mul(builder.add(first, first.type(offset)), first.type(WIDTH))
-            builder.store(lanes, _lanes_at(context, builder, out, values[0], place), align=4)
 
-    return types.void(out, table, rows, types.intp, types.intp), emit
+        def row(which: int) -> Any:
+            index = _index(context, builder, rows, values[2], values[3], number(which))
+            place = builder.add(builder.mul(index, stride), first)
+            return builder.load(_lanes_at(context, builder, table, values[1], place), align=4)
+
+        for count in PERIODS:
+            with builder.if_then(_is(builder, values[5], count)):
+                for i, lanes in enumerate(_interleaved(builder, list(map(row, range(count))))):
+                    place = builder.add(builder.mul(first, number(count)), number(i * WIDTH))
+                    builder.store(
+                        lanes, _lanes_at(context, builder, out, values[0], place), align=4
+                    )
+
+    return types.void(out, table, rows, types.intp, types.intp, types.intp), emit
 
 
 def _conversion(source: Lanes, target: Lanes, instruction: str) -> Callable[[Any], Any]:

@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from synenv.agents.archive import Arrays
-from synenv.agents.engine import FINE, GOING, SOLVED, Brain, Engine
+from synenv.agents.brain import Brain
+from synenv.agents.engine import FINE, GOING, SOLVED, Engine
 from synenv.agents.layered import network
 from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table, seed_generators
 from synenv.agents.layered.kernels import CONSTANTS, title
-from synenv.agents.layered.layout import LAYER, PAST_X_FIELD, SIGMA, WEIGHTS_FIELD
-from synenv.agents.layered.network import CELL, NONE
+from synenv.agents.layered.layout import BASELINE, LAYER, PAST_X_FIELD, SIGMA, WEIGHTS_FIELD
+from synenv.agents.layered.network import CELL
 from synenv.agents.layered.settings import scaled
 from synenv.envs.base import Array
 from synenv.envs.task import Patterns
 from synenv.simd.compiler import inlined
 from synenv.simd.maths import tanh_of
-from synenv.simd.memory import filled, first_lane
+from synenv.simd.memory import filled, first_lane, load
 
 # A memory is a trial, then under delayed reward the traces and the last noise, then the activity.
 # The first three have the state's layout.
@@ -26,14 +27,8 @@ _PLANES = {False: 1, True: 3}
 
 
 @inlined
-def _answer(
-    layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, how: Any, colour: Any
-) -> None:
-    noise, binary, planes = how
-    size, output = len(state), layers[len(layers) - 1]
-    activity = memory[planes * size :]
-    network.present_to_all(layers, seen, activity, 1)
-    network.forward(layers, state, memory, activity, noise, binary, 1, c, colour)
+def _report(layers: Any, activity: Any, out: Any) -> None:
+    output = layers[len(layers) - 1]
     out[0] = first_lane(network.answer(layers, activity, 1))
     for cell in range(output.cells):
         out[1 + cell] = tanh_of(activity[output.first_cell + cell])
@@ -44,27 +39,31 @@ def _engine(update: Any, noise: int, delayed: bool) -> Engine:
     planes = _PLANES[delayed]
 
     def act(layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: int) -> None:
-        how = noise, noise == CELL, planes
+        activity = memory[planes * len(state) :]
+        network.present_to_all(layers, seen, activity, 1)
         if delayed and step >= 0:
-            _answer(layers, c, state, memory, seen, out, how, c.noise_memory)
+            network.forward(layers, state, memory, activity, (noise, 1, c), c.noise_memory, False)
         else:
-            _answer(layers, c, state, memory, seen, out, how, None)
+            network.forward(layers, state, memory, activity, (noise, 1, c), None, False)
+        _report(layers, activity, out)
 
-    def recall(layers: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, _: int) -> None:
-        _answer(layers, c, state, memory, seen, out, (NONE, noise == CELL, planes), None)
+    def recall(layers: Any, c: Any, state: Any, tile: Any, seen: Any, outs: Any) -> None:
+        network.recall(layers, state, seen, tile, noise == CELL, 1)
+        for row in range(len(seen)):
+            _report(layers, tile[row], outs[row])
 
     def learn(
         layers: Any, c: Any, state: Any, memory: Any, r: float, seen: Any, ending: int, step: int
     ) -> Any:
         size, reward = len(state), filled(scaled(r, c.lowest, c.highest))
-        activity = memory[planes * size :]
+        activity, how = memory[planes * size :], (noise, 1, c)
         if delayed:
-            pace = max(1 - step / c.anneal_steps, 0.0)
-            network.learn(layers, state, memory, activity, reward, c, update, noise, 1, pace)
+            delay = max(1 - step / c.anneal_steps, 0.0), c.trace, load(state, BASELINE)
+            network.learn(layers, state, memory, activity, how, update, reward, delay, None, False)
             if ending != GOING:
                 memory[size : planes * size] = 0
         else:
-            network.learn(layers, state, memory, activity, reward, c, update, noise, 1, None)
+            network.learn(layers, state, memory, activity, how, update, reward, None, None, False)
         if (step + 1) % c.epoch_steps:
             return False
         network.end_epoch(state, c)
@@ -79,7 +78,7 @@ class LayeredBrain(Brain):
         self.blueprint, layout = blueprint, blueprint.alone
         self.plan, self.constants = layout.layers, blueprint.constants()
         self.memory_size = _PLANES[blueprint.settings.delayed] * layout.size + layout.activity_size
-        self.outputs = blueprint.outputs
+        self.recall_size, self.outputs = layout.activity_size, blueprint.outputs
         self.adopt(Networks.newborn(blueprint, [seed]))
 
     def adopt(self, one: Networks) -> None:

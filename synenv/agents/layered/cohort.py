@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from synenv.agents.base import WEIGHT_LIMIT
-from synenv.agents.engine import OPERATIONS_PER_CALL, ROWS_AHEAD
+from synenv.agents.engine import BAD_REWARD, OPERATIONS_PER_CALL, ROWS_AHEAD, raise_for
 from synenv.agents.layered import kernels
 from synenv.agents.layered.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_FIELD, Layout
 from synenv.agents.layered.network import NOISES
@@ -17,8 +17,9 @@ from synenv.agents.rules import Rule
 from synenv.envs.base import Array, key_of
 from synenv.envs.task import REWARDS, Patterns
 from synenv.simd.lanes import WIDTH, whole_groups
+from synenv.simd.linear import TILE
 from synenv.simd.maths import GENERATOR_WORDS
-from synenv.simd.memory import aligned_zeros
+from synenv.simd.memory import PERIODS, aligned_zeros
 
 # What a step costs beyond its synapses, counted in operations on lanes.
 _STEP_OVERHEAD = 40
@@ -39,16 +40,14 @@ class Blueprint:
         _ = self.alone  # refuses an oversized network at once
 
     @cached_property
+    def layouts(self) -> list[Layout]:
+        """One for each size of block, the smallest first."""
+        s, sizes = self.settings, (self.inputs, *self.settings.hidden, self.outputs)
+        return [Layout(sizes, s.skip, s.gain, s.stuck > 0, seeds) for seeds in PERIODS]
+
+    @property
     def alone(self) -> Layout:
-        return self._layout(1)
-
-    @cached_property
-    def together(self) -> Layout:
-        return self._layout(WIDTH)
-
-    def _layout(self, seeds: int) -> Layout:
-        sizes = (self.inputs, *self.settings.hidden, self.outputs)
-        return Layout(sizes, self.settings.skip, self.settings.gain, self.settings.stuck > 0, seeds)
+        return self.layouts[0]
 
     @property
     def noise(self) -> int:
@@ -62,16 +61,15 @@ class Blueprint:
         return [cells[:, :, WEIGHTS_FIELD : WEIGHTS_FIELD + sources] for cells, sources in pairs]
 
     def fastest_layout(self, seeds: int) -> Layout:
-        alone, together = (x.size // WIDTH + _STEP_OVERHEAD for x in (self.alone, self.together))
-        pays = whole_groups(seeds) * together < seeds * alone
-        return self.together if pays and self.together.size <= _CACHED_FLOATS else self.alone
+        def cost(layout: Layout) -> int:
+            return layout.blocks_for(seeds) * (layout.size // WIDTH + _STEP_OVERHEAD)
+
+        return min((x for x in self.layouts if x.size <= _CACHED_FLOATS or x.seeds == 1), key=cost)
 
     def constants(self) -> Array:
         s = self.settings
-        rates, horizon = (
-            (getattr(s, name) for name in kernels.RATES),
-            s.max_steps if s.anneal else np.inf,
-        )
+        rates = (getattr(s, name) for name in kernels.RATES)
+        horizon = s.max_steps if s.anneal else np.inf
         return np.array([(*rates, *s.reward_range, horizon, s.epoch_steps)], kernels.CONSTANTS)
 
 
@@ -183,20 +181,12 @@ class Cohort:
     def train(self, table: Table, last: int, may_stop: bool) -> None:
         """Train up to step `last`; with `may_stop`, each seed only until it solves the task."""
         blueprint, layout = self.blueprint, self.layout
-        low, high = blueprint.settings.reward_range
+        constants, (low, high) = blueprint.constants(), blueprint.settings.reward_range
         if not low <= min(REWARDS) <= max(REWARDS) <= high:
-            raise ValueError(f"the rewards {REWARDS} are outside reward_range=({low:g}, {high:g})")
-        kernels.training(blueprint.rule.compiled(), blueprint.noise, layout.seeds)(
-            *(
-                layout.layers,
-                blueprint.constants(),
-                self.blocks,
-                self.keys,
-                self.taken,
-                self.running,
-            ),
-            *(table.inputs, table.labels, last, may_stop, *self._scratch),
-        )
+            raise_for(BAD_REWARD, constants, REWARDS)
+        train = kernels.training(blueprint.rule.compiled(), blueprint.noise, layout.seeds)
+        own = layout.layers, constants, self.blocks, self.keys, self.taken, self.running
+        train(*own, table.inputs, table.labels, last, may_stop, *self._scratch)
 
     def accuracies(self, table: Table) -> Array:
         right = np.zeros((len(self.blocks), WIDTH), np.uint32)
@@ -209,7 +199,7 @@ class Cohort:
     def _scratch(self) -> tuple[Array, Array, Array]:
         return (
             aligned_zeros((2, self.layout.size)),
-            aligned_zeros((self.layout.activity_size,)),
+            aligned_zeros((TILE, self.layout.activity_size)),
             aligned_zeros((ROWS_AHEAD,), np.uint32),
         )
 

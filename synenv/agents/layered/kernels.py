@@ -9,27 +9,27 @@ from typing import Any
 import numba
 import numpy as np
 
-from synenv.agents.engine import LABELS, deal
+from synenv.agents.engine import deal
 from synenv.agents.layered.layout import BIAS_CELLS, LAYER
 from synenv.agents.layered.network import (
-    CELL,
     NOISES,
-    NONE,
     Array,
+    How,
     add_bias,
     answer,
     end_epoch,
     forward,
     has_solved,
     learn,
-    present_to_all,
+    recall,
 )
 from synenv.agents.layered.settings import scaled
-from synenv.agents.synapses import HARDWARE
+from synenv.agents.synapses import HARDWARE, is_constrained
 from synenv.envs.task import REWARDS
-from synenv.simd.compiler import BITS, FLOATS, ROWS, TABLE, Kernel, inlined, kernel
+from synenv.simd.compiler import BITS, LABELS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH
-from synenv.simd.memory import from_signed, gather, load, repeat, store, transpose_rows
+from synenv.simd.linear import TILE
+from synenv.simd.memory import cycle, from_signed, gather, load, repeat, store, transpose_rows
 
 RATES = ("eta", "lam", "sigma", "alpha", "trace", "baseline_rate", "noise_memory", *HARDWARE)
 CONSTANTS = np.dtype(
@@ -38,6 +38,7 @@ CONSTANTS = np.dtype(
     + [("epoch_steps", np.int64)],
     align=True,
 )
+_FASTEST_CACHE = 1 << 13  # floats
 _LAYERS, _CONSTANTS = numba.from_dtype(LAYER)[::1], numba.from_dtype(CONSTANTS)[::1]
 
 
@@ -50,16 +51,36 @@ def _present(layers: Any, table: Any, rows: Any, at: int, activity: Array, seeds
     """Put each seed's pattern, `rows[at + seed]`, on the input cells."""
     inputs = layers[0].sources - BIAS_CELLS
     for column in range(0, inputs, WIDTH):
-        if seeds == 1:
-            store(activity, column, load(table, rows[at] * table.shape[1] + column))
-        else:
-            transpose_rows(activity, table, rows, at, column)
+        transpose_rows(activity, table, rows, at, column, seeds)
     add_bias(activity, inputs, seeds)
 
 
 @inlined
-def _labels_of(labels: Any, rows: Any, at: int, seeds: int) -> Any:
-    return from_signed(repeat(labels, rows[at]) if seeds == 1 else gather(labels, rows, at))
+def _run(
+    layers: Any,
+    scratch: Any,
+    tile: Any,
+    table: Any,
+    labels: Any,
+    rows: Any,
+    steps: int,
+    how: How,
+    update: Any,
+) -> None:
+    """Present the patterns in `rows`, and learn from each. Two activities take turns."""
+    state, trial, (_, seeds, c) = scratch[0], scratch[1], how
+    for_wrong = scaled(REWARDS[0], c.lowest, c.highest)
+    for_right = scaled(REWARDS[1], c.lowest, c.highest)
+    _present(layers, table, rows, 0, tile[0], seeds)
+    for turn in range(steps):
+        activity, upcoming = tile[turn & 1], tile[~turn & 1]
+        summed = turn > 0 and not is_constrained(c)  # settling moves the weights once more
+        forward(layers, state, trial, activity, how, None, summed)
+        _present(layers, table, rows, min(turn + 1, steps - 1) * seeds, upcoming, seeds)
+        label = from_signed(gather(labels, rows, turn * seeds, seeds))
+        reward = np.where(answer(layers, activity, seeds) == label, for_right, for_wrong)
+        backwards = turn & 1 == 1 and len(state) > _FASTEST_CACHE
+        learn(layers, state, trial, activity, how, update, reward, None, upcoming, backwards)
 
 
 @inlined
@@ -84,19 +105,15 @@ def training(update: Any, noise: int, seeds: int) -> Kernel:
         last: int,
         may_stop: bool,
         scratch: Any,
-        activity: Array,
+        tile: Any,
         rows: Any,
     ) -> None:
-        c, count, state, trial = constants[0], len(labels), scratch[0], scratch[1]
-        for_wrong, for_right = (
-            scaled(REWARDS[0], c.lowest, c.highest),
-            scaled(REWARDS[1], c.lowest, c.highest),
-        )
+        c, count, state = constants[0], len(labels), scratch[0]
         for block in range(len(blocks)):
             kept, alive = blocks[block], running[block]
             for at in range(0, len(state), WIDTH):
                 store(state, at, load(kept, at))
-            lane_keys = repeat(keys, block) if seeds == 1 else load(keys, block * WIDTH)
+            lane_keys = cycle(keys, block * seeds, seeds)
             step, left = last, 0
             for seed in range(seeds):
                 if alive[seed]:
@@ -105,12 +122,7 @@ def training(update: Any, noise: int, seeds: int) -> Kernel:
                 epoch_left = c.epoch_steps - step % c.epoch_steps
                 steps = min(last - step, epoch_left, count - step % count, len(rows) // seeds)
                 deal(lane_keys, step, steps, count, rows, seeds)
-                for at in range(0, steps * seeds, seeds):
-                    _present(layers, table, rows, at, activity, seeds)
-                    forward(layers, state, trial, activity, noise, noise == CELL, seeds, c, None)
-                    right = answer(layers, activity, seeds) == _labels_of(labels, rows, at, seeds)
-                    reward = np.where(right, for_right, for_wrong)
-                    learn(layers, state, trial, activity, reward, c, update, noise, seeds, None)
+                _run(layers, scratch, tile, table, labels, rows, steps, (noise, seeds, c), update)
                 step += steps
                 if steps == epoch_left:
                     end_epoch(state, c)
@@ -121,10 +133,8 @@ def training(update: Any, noise: int, seeds: int) -> Kernel:
                         _keep(state, kept, seed, seeds)
                         taken[block, seed], alive[seed], left = step, not stops, left - stops
 
-    signature = numba.void(
-        *(_LAYERS, _CONSTANTS, ROWS, BITS, numba.int64[:, ::1], numba.boolean[:, ::1]),
-        *(TABLE, LABELS, numba.int64, numba.boolean, ROWS, FLOATS, BITS),
-    )
+    cohort = _LAYERS, _CONSTANTS, ROWS, BITS, numba.int64[:, ::1], numba.boolean[:, ::1]
+    signature = numba.void(*cohort, TABLE, LABELS, numba.int64, numba.boolean, ROWS, ROWS, BITS)
     return kernel(train, signature, f"training by {title(update, noise)}, {seeds} wide")
 
 
@@ -132,17 +142,16 @@ def training(update: Any, noise: int, seeds: int) -> Kernel:
 def scoring(binary: bool, seeds: int) -> Kernel:
     """Count each seed's right answers to a table of patterns, with the noise off."""
 
-    def score(layers: Any, blocks: Any, table: Any, labels: Any, activity: Any, out: Any) -> None:
+    def score(layers: Any, blocks: Any, table: Any, labels: Any, tile: Any, out: Any) -> None:
         for block in range(len(blocks)):
-            state = blocks[block]
-            store(out[block], 0, 0)
-            for row in range(len(labels)):
-                present_to_all(layers, table[row], activity, seeds)
-                forward(layers, state, state, activity, NONE, binary, seeds, None, None)
-                right = answer(layers, activity, seeds) == from_signed(repeat(labels, row))
-                store(out[block], 0, load(out[block], 0) + right)
+            for first in range(0, len(labels), TILE):
+                recall(layers, blocks[block], table[first : first + TILE], tile, binary, seeds)
+                for row in range(first, min(first + TILE, len(labels))):
+                    right = answer(layers, tile[row - first], seeds) == from_signed(
+                        repeat(labels, row)
+                    )
+                    store(out[block], 0, load(out[block], 0) + right)
 
-    signature = numba.void(_LAYERS, ROWS, TABLE, LABELS, FLOATS, numba.uint32[:, ::1])
-    return kernel(
-        score, signature, f"scoring of {'binary' if binary else 'tanh'} cells, {seeds} wide"
-    )
+    signature = numba.void(_LAYERS, ROWS, TABLE, LABELS, ROWS, numba.uint32[:, ::1])
+    cells = "binary" if binary else "tanh"
+    return kernel(score, signature, f"scoring of {cells} cells, {seeds} wide")

@@ -1,9 +1,9 @@
 """Where a network's numbers lie in memory, so that every operation fills its SIMD lanes.
 
-A *block* holds one seed or 16. Within a layer, its (cell, seed) pairs are cut into *groups* of 16
-lanes: so a group is one cell of 16 seeds, or 16 cells of one seed. Either way each lane does the
-same sums in the same order, with its cell's own generator, and a seed's result is the same to the
-last bit in a block of any size.
+A *block* holds 1, 4 or 16 seeds. Within a layer, its (cell, seed) pairs are cut into *groups* of 16
+lanes: so a group is 16 cells of one seed, 4 of 4, or one cell of 16 seeds. Each lane does the same
+sums in the same order, with its cell's own generator, so a seed's result is the same to the last
+bit in a block of any size.
 
 A block's *state* is one float32 array: the header, then each group's record, field by field.
 Its *activity* is [cell, seed]: the inputs, then each layer, with bias cells after each.
@@ -75,12 +75,15 @@ class Layout:
         # Whole groups are written, so the last may run past the last cell.
         self.activity_size = WIDTH * whole_groups((first_cell + sizes[-1] + 2 * WIDTH) * seeds)
 
+    def blocks_for(self, seeds: int) -> int:
+        return -(-seeds // self.seeds)
+
     def pack(self, header: NDArray[Any], records: Sequence[NDArray[Any]]) -> NDArray[np.float32]:
         """Blocks, from a [seed, field] header and each layer's [seed, cell, field] records.
 
         Spare lanes repeat real ones, so that they hold ordinary numbers.
         """
-        blocks = -(-len(header) // self.seeds)
+        blocks = self.blocks_for(len(header))
         state = aligned_zeros((blocks, self.size))
         lane_seeds = np.arange(WIDTH) % self.seeds + self.seeds * np.arange(blocks)[:, None]
         lane_seeds = np.minimum(lane_seeds, len(header) - 1)

@@ -23,19 +23,28 @@ from synenv.agents.layered.layout import (
     Y,
 )
 from synenv.agents.rules import Broadcast, Synapse
-from synenv.agents.synapses import MODELS, is_constrained, settle, transmit
+from synenv.agents.synapses import GAUSSIAN, MODELS, is_constrained, settle, transmit
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, Floats, fma
-from synenv.simd.linear import of_each_seed, sum_and_power
-from synenv.simd.maths import exp2, load_generator, log2, normal, store_generator, uniform
+from synenv.simd.linear import of_each_seed, stored, sum_and_power, sum_rows
+from synenv.simd.maths import (
+    exp2,
+    load_generator,
+    log2,
+    normal,
+    pack_normals,
+    store_generator,
+    uniform,
+)
 from synenv.simd.memory import filled, load, store
 
 Array = Any  # flat float32
+How = tuple[int, int, Any]  # the noise, the block's seeds, and the rule's constants
 
 # Where the randomness of a presentation comes from: a synapse model, `Rule.noise`, or nowhere.
-# The first three draw every weight.
-NOISES = (*MODELS, "sum", "cell", "no")
-SUM, CELL, NONE = range(len(MODELS), len(NOISES))
+# The first three draw every weight. Under CELL, and CALM_CELL without its noise, cells are ±1.
+NOISES = (*MODELS, "sum", "cell")
+SUM, CELL, CALM, CALM_CELL = range(len(MODELS), len(NOISES) + 2)
 
 SLIDING_RATE = 0.01  # γ of Eq. 30
 TIME_AVERAGE_RATE = 0.01  # γ_x of Eq. 33
@@ -55,7 +64,7 @@ def present_to_all(layers: Any, pattern: Array, activity: Array, seeds: int) -> 
         if seeds == 1:
             activity[column] = pattern[column]
         else:
-            store(activity, column * WIDTH, pattern[column])
+            store(activity, column * seeds, pattern[column])
     add_bias(activity, inputs, seeds)
 
 
@@ -69,21 +78,15 @@ def _coloured(xi: Floats, memory: Array, at: int, colour: Any) -> Floats:
 
 @inlined
 def forward(
-    layers: Any,
-    state: Array,
-    trial: Array,
-    activity: Array,
-    noise: int,
-    binary: bool,
-    seeds: int,
-    c: Any,
-    colour: Any,
+    layers: Any, state: Array, trial: Array, activity: Array, how: How, colour: Any, summed: bool
 ) -> None:
     """Propagate the inputs in `activity`. Output cells leave their x there instead of tanh x.
 
-    Cells are ±1 if `binary`. Unless `noise` is NONE, `trial` gets what the rules will need.
-    Unless `colour` is None, that share of the last noise stays.
+    With any noise, `trial` gets what the rules will need. Unless `colour` is None, that share of
+    the last noise stays. If `summed`, the first layer's cells hold their Σ μ y already, and `trial`
+    their Σ y²: see `learn` and `recall`.
     """
+    noise, seeds, c = how
     sigma = load(state, SIGMA)
     for depth in range(len(layers)):
         layer = layers[depth]
@@ -92,13 +95,22 @@ def forward(
         for group in range(layer.groups):
             at = layer.start + group * layer.record
             generator = load_generator(state, at)
-            inputs = activity[first * seeds :]
-            # Eq. 18. Σ y² is the same for every cell, but costs nothing while the weights load.
-            mean_sum, power = sum_and_power(state, at + WEIGHTS, WIDTH, inputs, sources, seeds)
-            drawn_sum = mean_sum
+            inputs, own = activity[first * seeds :], first_cell * seeds + group * WIDTH
+            if summed and depth == 0:
+                mean_sum, power = load(activity, own), load(trial, at + POWER)
+            else:
+                # Eq. 18. Σ y² is the same for every cell, but costs nothing while the weights load.
+                means = state, at + WEIGHTS, WIDTH
+                mean_sum, power = sum_and_power(stored, means, inputs, sources, seeds)
+            drawn_sum, used = mean_sum, min(WIDTH, layer.cells * seeds - group * WIDTH)
+            if noise == GAUSSIAN:
+                draws, generator = pack_normals(trial, at + WEIGHTS, sources, used, generator)
             for j in range(sources if noise < SUM else 0):
                 place = at + WEIGHTS + j * WIDTH
-                deviation, generator = transmit(load(state, place), sigma, c, noise, generator)
+                if noise == GAUSSIAN:
+                    deviation = sigma * load(trial, draws + j * used)
+                else:
+                    deviation, generator = transmit(load(state, place), sigma, c, noise, generator)
                 deviation = _coloured(deviation, trial, 2 * len(state) + place, colour)
                 store(trial, place, load(state, place) + deviation)  # Eq. 25
                 drawn_sum = fma(deviation, of_each_seed(inputs, j, seeds), drawn_sum)  # Eq. 1
@@ -111,10 +123,10 @@ def forward(
             if noise == CELL:
                 threshold, generator = uniform(generator)
                 drive = mean_y - threshold  # positive with probability (1 + tanh x) / 2
-            if binary:
+            if noise in (CELL, CALM_CELL):
                 y = np.where(drive > 0, 1.0, -1.0)
-            store(activity, first_cell * seeds + group * WIDTH, drive if is_output else y)
-            if noise != NONE:
+            store(activity, own, drive if is_output else y)
+            if noise < CALM:
                 store_generator(state, at, generator)
                 store(trial, at + X, x)
                 store(trial, at + MEAN_X, mean_x)
@@ -122,6 +134,20 @@ def forward(
                 store(trial, at + MEAN_Y, mean_y)
                 store(trial, at + POWER, power)
         add_bias(activity, first_cell + layer.cells, seeds)
+
+
+@inlined
+def recall(layers: Any, state: Array, patterns: Any, tile: Any, binary: bool, seeds: int) -> None:
+    """Propagate a few patterns with the noise off, each in its own row of activities in `tile`."""
+    layer, rows = layers[0], len(patterns)
+    for row in range(rows):
+        present_to_all(layers, patterns[row], tile[row], seeds)
+    for group in range(layer.groups if rows > 1 else 0):
+        first, own = layer.start + group * layer.record, layer.first_cell * seeds + group * WIDTH
+        sum_rows(state, first + WEIGHTS, layer.sources, tile, rows, 0, own, seeds)
+    for row in range(rows):
+        how = CALM_CELL if binary else CALM, seeds, None
+        forward(layers, state, state, tile[row], how, None, rows > 1)
 
 
 @inlined
@@ -148,54 +174,81 @@ def _settle_all(layers: Any, state: Array, c: Any) -> None:
 
 
 @inlined
+def _moved(lesson: Any, j: int) -> Floats:
+    """Move the mean weights from source j of one group of cells, and return them."""
+    (state, trial, inputs, seeds), (update, noise, broadcast, delay), at, cell = lesson
+    x, mean_x, past_x, y, mean_y, power, gain = cell
+    place = at + WEIGHTS + j * WIDTH
+    pre, mu = of_each_seed(inputs, j, seeds), load(state, place)
+    w = load(trial, place) if noise < SUM else mu
+    synapse = Synapse(pre, mu, w, x, mean_x, past_x, y, mean_y, power, gain)
+    mu += _change(update, synapse, broadcast, delay, trial, len(state) + place)
+    store(state, place, mu)
+    return mu
+
+
+@inlined
+def _change(update: Any, s: Synapse, b: Broadcast, delay: Any, traces: Array, at: int) -> Floats:
+    change = update(s, b)
+    if delay is not None:
+        pace, kept, baseline = delay
+        eligibility = update(s, Broadcast(filled(1), b.eta, b.lam, b.sigma))
+        earlier = kept * load(traces, at)
+        store(traces, at, earlier + eligibility + 1e-30)  # no denormals
+        change = pace * (change + (b.reward - baseline) * earlier - baseline * eligibility)
+    return change
+
+
+@inlined
 def learn(
     layers: Any,
     state: Array,
     trial: Array,
     activity: Array,
-    reward: Floats,
-    constants: Any,
+    how: How,
     update: Any,
-    noise: int,
-    seeds: int,
-    pace: Any,
+    reward: Floats,
+    delay: Any,
+    upcoming: Any,
+    backwards: bool,
 ) -> None:
     """Move every mean weight by the rule `update`.
 
-    Unless `pace` is None, it scales η, and the reward meets a trace of the rule's eligibility: what
-    the rule would do for a reward of 1. The λ term stays immediate.
+    Unless `delay` is None, it is the scale of η, the share of a trace that stays, and the baseline.
+    The reward then meets a trace of the rule's eligibility: what the rule would do for a reward of
+    1. The λ term stays immediate.
+
+    Unless `upcoming` is None, it is the next presentation's activity, with its inputs in place. The
+    first layer sums those as its weights move, which saves a trip through memory. Going
+    `backwards` at every other step starts with the weights that are still in the cache.
     """
-    sigma, baseline = load(state, SIGMA), load(state, BASELINE)
-    broadcast = Broadcast(reward, constants.eta, constants.lam, sigma)
-    rewarded = Broadcast(filled(1), constants.eta, constants.lam, sigma)
+    noise, seeds, constants = how
+    broadcast = Broadcast(reward, constants.eta, constants.lam, load(state, SIGMA))
+    rule = update, noise, broadcast, delay
     for depth in range(len(layers)):
         layer = layers[depth]
-        first, sources, gain = layer.first_source, layer.sources, layer.gain
-        for group in range(layer.groups):
-            at = layer.start + group * layer.record
+        arrays = state, trial, activity[layer.first_source * seeds :], seeds
+        start, record, groups, sources = layer.start, layer.record, layer.groups, layer.sources
+        for order in range(groups):
+            group = groups - 1 - order if backwards else order
+            at = start + group * record
             x, mean_x = load(trial, at + X), load(trial, at + MEAN_X)
             y, mean_y = load(trial, at + Y), load(trial, at + MEAN_Y)
             power, past_x = load(trial, at + POWER), load(state, at + PAST_X)
-            for j in range(sources):
-                place = at + WEIGHTS + j * WIDTH
-                pre, mu = of_each_seed(activity, first + j, seeds), load(state, place)
-                w = load(trial, place) if noise < SUM else mu
-                synapse = Synapse(pre, mu, w, x, mean_x, past_x, y, mean_y, power, gain)
-                change = update(synapse, broadcast)
-                if pace is not None:
-                    eligibility = update(synapse, rewarded)
-                    earlier = constants.trace * load(trial, len(state) + place)
-                    store(trial, len(state) + place, earlier + eligibility + 1e-30)  # no denormals
-                    change = pace * (
-                        change + (reward - baseline) * earlier - baseline * eligibility
-                    )
-                store(state, place, mu + change)
+            lesson = arrays, rule, at, (x, mean_x, past_x, y, mean_y, power, layer.gain)
+            if upcoming is not None and depth == 0:
+                mean_sum, power = sum_and_power(_moved, lesson, upcoming, sources, seeds)
+                store(upcoming, layer.first_cell * seeds + group * WIDTH, mean_sum)
+                store(trial, at + POWER, power)
+            else:
+                for j in range(sources):
+                    _moved(lesson, j)
             store(state, at + PAST_X, fma(TIME_AVERAGE_RATE, x - past_x, past_x))  # Eq. 33
     if is_constrained(constants):
         _settle_all(layers, state, constants)
     store(state, EPOCH_REWARD, load(state, EPOCH_REWARD) + reward)
-    if pace is not None:
-        store(state, BASELINE, fma(reward - baseline, constants.baseline_rate, baseline))
+    if delay is not None:
+        store(state, BASELINE, fma(reward - delay[2], constants.baseline_rate, delay[2]))
 
 
 @inlined

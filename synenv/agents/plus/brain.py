@@ -8,7 +8,8 @@ import numpy as np
 
 from synenv.agents.archive import Arrays
 from synenv.agents.base import MAX_SYNAPSES, WEIGHT_LIMIT
-from synenv.agents.engine import Brain, Engine, acting
+from synenv.agents.brain import Brain
+from synenv.agents.engine import FINITE, Engine, recalling
 from synenv.agents.plus import learning
 from synenv.agents.plus.settings import PlusSettings
 from synenv.envs.base import Array
@@ -83,15 +84,15 @@ class PlusBrain(Brain):
             weights = (groups, inputs, WIDTH), (outputs, row)
             pins = (cells * inputs + outputs * row) * (settings.stuck > 0 and net != "average")
             learned = zip(_IN_STATE, (*weights, (cells,), (pins,)), strict=True)
-            traces = ((0,), (0,)) if index == learning.AVERAGE else weights
             passing = zip(
-                _IN_MEMORY, ((cells,), (row,), (cells,), (outputs,), *traces), strict=True
+                _IN_MEMORY, ((cells,), (row,), (cells,), (outputs,), *weights), strict=True
             )
-            self.plan[index] = (
-                outputs,
-                *(kept.add(f"{net}_{name}", *shape) for name, shape in learned),
-                *(memory.add(name, *shape) for name, shape in passing),
-            )
+            in_state = [kept.add(f"{net}_{name}", *shape) for name, shape in learned]
+            if index == learning.AVERAGE:  # only recalled, in a memory of its own
+                in_memory = self.plan[list(_IN_MEMORY)][learning.ACTOR].item()
+            else:
+                in_memory = [memory.add(name, *shape) for name, shape in passing]
+            self.plan[index] = (outputs, *in_state, *in_memory)
         sizes = inputs, cells, row, actions, spaces.discrete, settings.frozen, settings.model
         rates = (getattr(settings, name) for name in _RATES)
         self.constants = np.array(
@@ -99,6 +100,7 @@ class PlusBrain(Brain):
         )
         self.state, self.clock = aligned_zeros((kept.size,)), np.zeros(1, np.int64)
         self.memory_size = memory.size
+        self.recall_size = int(self.plan["hidden_traces"][learning.AVERAGE])
         self._begin(settings, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1,))))
 
     def _begin(self, settings: PlusSettings, random: np.random.Generator) -> None:
@@ -149,10 +151,10 @@ class PlusBrain(Brain):
 
     def standardised(self, observations: Array) -> Array:
         """u for each of a batch, as the hidden cells would now receive it."""
-        bound, c = self.bound(1), self.constants[0]
-        recall, out = acting(self.engine, False), np.zeros((1, 1 + self.outputs), np.float32)
+        bound, c = self.bound_to_recall(), self.constants[0]
+        recall, out = recalling(self.engine), np.zeros((1, 1 + self.outputs), np.float32)
         inputs = np.empty((len(observations), c["inputs"]))
         for row, seen in enumerate(observations):
-            recall(*bound, seen[None], np.zeros(0, np.int64), out)
+            recall(*bound, seen[None], FINITE, np.zeros(0, np.int64), out)
             inputs[row] = bound[-1][0, c["u"] :][: c["inputs"]]
         return inputs

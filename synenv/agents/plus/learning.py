@@ -11,7 +11,17 @@ from typing import Any
 import numpy as np
 
 from synenv.agents.engine import GOING, PREDICTING, TERMINATED
-from synenv.agents.plus.network import GENERATOR, fluctuation, respond, teach_hidden, teach_output
+from synenv.agents.plus.network import (
+    CALM,
+    GENERATOR,
+    NOISY,
+    SUMMED,
+    fluctuation,
+    respond,
+    sum_tile,
+    teach_hidden,
+    teach_output,
+)
 from synenv.agents.synapses import is_constrained, settle
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, fma
@@ -84,7 +94,7 @@ def act(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: i
     net, u = plan[ACTOR], memory[c.u :]
     power = standardise(c, state, seen, u, _F(0 if step == PREDICTING else 1 / (step + 1)))
     memory[U_POWER] = power
-    memory[V_POWER] = respond(net, c, state, memory, u, power, _centring(step), True)
+    memory[V_POWER] = respond(net, c, state, memory, u, power, _centring(step), NOISY)
     generator = load_generator(state, GENERATOR)
     kept = c.noise_memory if memory[UNDER_WAY] else _F(0)
     for k in range(0, c.actions, WIDTH):
@@ -98,10 +108,16 @@ def act(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: i
 
 
 @inlined
-def recall(plan: Any, c: Any, state: Any, memory: Any, seen: Any, out: Any, step: int) -> None:
-    net, u = plan[AVERAGE], memory[c.u :]
-    respond(net, c, state, memory, u, standardise(c, state, seen, u, _F(0)), _F(0), False)
-    _choose(c, memory[net.q :], out)
+def recall(plan: Any, c: Any, state: Any, tile: Any, seen: Any, outs: Any) -> None:
+    net, rows = plan[AVERAGE], len(seen)
+    for row in range(rows):
+        tile[row, U_POWER] = standardise(c, state, seen[row], tile[row][c.u :], _F(0))
+    if rows > 1:
+        sum_tile(net, c, state, tile, rows)
+    for row in range(rows):
+        memory, mode = tile[row], SUMMED if rows > 1 else CALM
+        respond(net, c, state, memory, memory[c.u :], memory[U_POWER], _F(0), mode)
+        _choose(c, memory[net.q :], outs[row])
 
 
 @inlined
@@ -127,9 +143,8 @@ def _predict_reward(net: Any, c: Any, state: Any, memory: Any, reward: float, st
         state[LAST_WIN] = k
     if memory[TAUGHT_THEN] != state[LAST_TAUGHT]:
         # Other copies of the environment have taught it since. A sum of stale errors overshoots.
-        memory[V_POWER] = respond(
-            net, c, state, memory, memory[c.u :], memory[U_POWER], _F(0), True
-        )
+        u = memory[c.u :]
+        memory[V_POWER] = respond(net, c, state, memory, u, memory[U_POWER], _F(0), NOISY)
     state[LAST_TAUGHT] = 1 + step % (1 << 23)
     error = target - tanh_of(memory[net.q + k])
     if not state[GRADED]:
@@ -153,12 +168,12 @@ def _criticise(
     if ending != TERMINATED:  # truncation bootstraps
         after = memory[c.next_u :]
         power = standardise(c, state, seen, after, _F(0))
-        respond(net, c, state, memory, after, power, _F(0), False)
+        respond(net, c, state, memory, after, power, _F(0), CALM)
         error += c.gamma * memory[net.q]
     u, power = memory[c.u :], memory[U_POWER]
-    respond(net, c, state, memory, u, power, _F(0), False)
+    respond(net, c, state, memory, u, power, _F(0), CALM)
     error -= memory[net.q]
-    v_power = respond(net, c, state, memory, u, power, _centring(step), True)
+    v_power = respond(net, c, state, memory, u, power, _centring(step), NOISY)
     rate = _F(error / math.sqrt(1 + step / c.critic_steps))
     decay = c.gamma * c.critic_lam if memory[UNDER_WAY] else _F(0)
     if not c.frozen:

@@ -15,11 +15,12 @@ import numpy as np
 from synenv.agents.synapses import BERNOULLI, GAUSSIAN, transmit
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, Floats, fma
-from synenv.simd.linear import weighted_sum
+from synenv.simd.linear import sum_rows, weighted_sum
 from synenv.simd.maths import load_generator, normal, store_generator
 from synenv.simd.memory import filled, load, repeat, store, total
 
 GENERATOR = 0  # its offset in the state
+NOISY, CALM, SUMMED = range(3)  # how it responds; the last is calm, after `sum_tile`
 _TINY = 1e-20  # keeps idle traces from decaying into slow denormals
 
 
@@ -42,19 +43,31 @@ def _transmit_all(c: Any, state: Any, first: int, u: Any, generator: Any) -> Any
 
 
 @inlined
+def sum_tile(net: Any, c: Any, state: Any, tile: Any, rows: int) -> None:
+    """Put ⟨x⟩ where v will go, in each of a few memories that hold their u."""
+    for cell in range(0, c.cells, WIDTH):
+        sum_rows(state, net.hidden + cell * c.inputs, c.inputs, tile, rows, c.u, net.v + cell, 1)
+
+
+@inlined
 def respond(
-    net: Any, c: Any, state: Any, memory: Any, u: Any, power: Any, centring: Any, noisy: bool
+    net: Any, c: Any, state: Any, memory: Any, u: Any, power: Any, centring: Any, mode: int
 ) -> Any:
     """Work out each q_k for the inputs `u`, whose square is `power`. Returns |v|².
 
-    v is what the outputs see: the centred hidden cells, then the inputs. Without `noisy`, h is
-    averaged over its noise.
+    v is what the outputs see: the centred hidden cells, then the inputs. Unless the `mode` is
+    NOISY, h is averaged over its noise.
     """
+    noisy = mode == NOISY
     spread = c.sigma * np.sqrt(power)
     generator = load_generator(state, GENERATOR)
     v_power = filled(0)
     for cell in range(0, c.cells, WIDTH):
-        mean_x = weighted_sum(state, net.hidden + cell * c.inputs, WIDTH, u[: c.inputs])
+        first = net.hidden + cell * c.inputs
+        if mode == SUMMED:
+            mean_x = load(memory, net.v + cell)
+        else:
+            mean_x = weighted_sum(state, first, WIDTH, u[: c.inputs])
         mean_h, centre = bump(mean_x), load(state, net.centres + cell)
         scale = load(state, c.scales + cell)  # 1/√H, and 0 in spare lanes
         if noisy:
@@ -62,7 +75,6 @@ def respond(
                 xi, generator = normal(generator)
                 h = bump(fma(xi, spread, mean_x))
             else:
-                first = net.hidden + cell * c.inputs
                 deviation, variance, generator = _transmit_all(c, state, first, u, generator)
                 h, xi = bump(mean_x + deviation), deviation * spread / (variance + _TINY)
             store(memory, net.xi + cell, xi)

@@ -13,8 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from synenv.agents.engine import LABELS
-from synenv.simd.compiler import TABLE, inlined, kernel
+from synenv.simd.compiler import LABELS, TABLE, inlined, kernel
 from synenv.simd.maths import tanh_of
 
 CONSTANTS = np.dtype(

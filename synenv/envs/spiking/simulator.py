@@ -10,7 +10,7 @@ import numpy as np
 
 from synenv.envs.base import Array
 from synenv.envs.spiking.neurons import MEANS, SpikingConstants, counts_at, work_size
-from synenv.simd.compiler import FLOATS, ROWS, TABLE, inlined, kernel
+from synenv.simd.compiler import BITS, FLOATS, INTEGERS, ROWS, TABLE, inlined, kernel
 from synenv.simd.maths import seed_generator
 from synenv.simd.memory import aligned_zeros
 
@@ -63,7 +63,7 @@ def _starting(dynamics: Dynamics) -> Callable[..., None]:
                 begin(start, record[0], bodies[i], works[i], traces[i], keys[i], episodes[i])
                 episodes[i] += 1
 
-    arrays = (BODIES, ROWS, ROWS, numba.boolean[::1], numba.uint32[::1], numba.int64[::1])
+    arrays = (BODIES, ROWS, ROWS, numba.boolean[::1], BITS, INTEGERS)
     signature = numba.void(dynamics.constants_type, *arrays)
     return kernel(start_all, signature, f"the start of {dynamics.name}")
 
