@@ -1,6 +1,7 @@
 """Steps a second while learning, through each interface, against PPO on the same task."""
 
 import gymnasium as gym
+from stable_baselines3.common.vec_env import DummyVecEnv
 from tasks import BY_INPUTS, TASKS, maker, rules_for
 from timing import comparison, report, steady_rate
 
@@ -49,9 +50,8 @@ def by_task():
             if rule in StochasticSynapsePolicy.rules:
                 copies = maker(task, gym.make_vec)(num_envs=20)
                 doors["learn from 20 copies"] = by_learn(gym.vector.VectorWrapper(copies), rule)
-                doors["as an SB3 algorithm"] = thousands(
-                    StochasticSynapse("MlpPolicy", make(), rule, seed=0).learn
-                )
+                model = StochasticSynapse("MlpPolicy", DummyVecEnv([make] * 20), rule, seed=0)
+                doors["SB3 algorithm, 20 copies"] = thousands(model.learn)
             for door, ours in doors.items():
                 yield comparison(f"{task}, {rule}: {door}", ours, ppo)
 

@@ -6,6 +6,8 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 from learning import policy_for
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from stable_baselines3 import PPO
 from tasks import BY_INPUTS, SPIKING, TASKS, maker, random_table, rules_for
@@ -52,11 +54,12 @@ def tables():
     for rows, columns in ((225, 784), (60_000, 17), (60_000, 784)):
         data = random_table(rows, columns)
         ours = rate(partial(gym.make, "Dataset-v0", **data), rows, 1)
-        theirs = rate(partial(StandardScaler().fit_transform, data["X"]), rows, 1)
+        same_job = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+        theirs = rate(partial(same_job.fit_transform, data["X"]), rows, 1)
         yield comparison(f"{rows:,} by {columns}", ours, theirs)
 
 
 def run():
     report("predict against PPO's, observations a second", predictions())
     report("evaluate of our policy against that of PPO's, scores a minute", evaluations())
-    report("Making a Dataset-v0 against StandardScaler, rows a second", tables())
+    report("Making a Dataset-v0 against scikit-learn, rows a second", tables())

@@ -1,5 +1,6 @@
 """What the benchmarks share: one core, and ratios measured side by side."""
 
+import math
 import os
 import sys
 import time
@@ -38,7 +39,7 @@ def steady_rate(work, least=1, duration=0.2):
     work(least)
     count = least
     while (taken := seconds(lambda: work(count))) < duration:  # noqa: B023
-        count = int(count * min(10, 1.3 * duration / taken))
+        count = math.ceil(count * min(10, 1.3 * duration / taken))
     return count / min(taken, seconds(lambda: work(count)))
 
 

@@ -10,7 +10,7 @@ from synenv import envs
 from synenv.agents import archive
 from synenv.checks import one_of, whole
 from synenv.envs import lookup, spaces
-from synenv.envs.base import NativeEnv
+from synenv.envs.base import Array, NativeEnv
 from synenv.files import PathLike
 
 MAX_SEED = (1 << 63) - 1
@@ -25,6 +25,11 @@ Loop = Callable[[int, bool], bool]  # learns towards a step, and says whether it
 
 class DivergedError(ArithmeticError):
     """The weights have grown without bound, so the network's answers mean nothing."""
+
+
+def is_sound(*weights: Array) -> bool:
+    """Whether all are within `WEIGHT_LIMIT`, and none is NaN."""
+    return all(w.min() > -WEIGHT_LIMIT and w.max() < WEIGHT_LIMIT for w in weights if w.size)
 
 
 class Policy(ABC):

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from synenv.agents.archive import Arrays, like
-from synenv.agents.base import WEIGHT_LIMIT, DivergedError
+from synenv.agents.base import DivergedError, is_sound
 from synenv.checks import all_of, layer_sizes, needs_extra, one_of, whole
 from synenv.envs import lookup
 
@@ -80,7 +80,17 @@ def build_on(name: str, env: Any, settings: Mapping[str, Any], seed: int) -> Any
         network["activation_fn"] = getattr(torch.nn, _ACTIVATIONS[arguments.pop("activation")])
     # Copy i gets seed + i, so runs with neighbouring seeds would share most of their episodes.
     spread = int(np.random.SeedSequence(seed).generate_state(1)[0]) >> 2
-    return algorithm(name)("MlpPolicy", env, policy_kwargs=network, seed=spread, **arguments)
+    model = algorithm(name)("MlpPolicy", env, policy_kwargs=network, seed=spread, **arguments)
+    leave_no_log_folder(model)
+    return model
+
+
+def leave_no_log_folder(model: Any) -> None:
+    """At each `learn`, Stable-Baselines3 makes a temporary folder even if it logs nothing."""
+    from stable_baselines3.common.logger import Logger
+
+    if not (model.verbose or model.tensorboard_log):
+        model.set_logger(Logger(None, []))
 
 
 @contextmanager
@@ -113,17 +123,13 @@ def learn(model: Any, steps: int, watch: Callable[[Any], None]) -> bool:
     try:
         model.learn(steps, Watcher())
     except (ValueError, RuntimeError):  # torch's distributions refuse NaN
-        if _is_sound(weights(model)):
+        if is_sound(*weights(model).values()):
             raise
-    return _is_sound(weights(model))
+    return is_sound(*weights(model).values())
 
 
 def weights(model: Any) -> Arrays:
     return {name: tensor.cpu().numpy() for name, tensor in model.policy.state_dict().items()}
-
-
-def _is_sound(arrays: Arrays) -> bool:
-    return all(np.all(np.abs(array) < WEIGHT_LIMIT) for array in arrays.values())
 
 
 def restore(
@@ -145,7 +151,7 @@ def restore(
 def set_weights(model: Any, arrays: Arrays) -> None:
     import torch
 
-    if not _is_sound(arrays):
+    if not is_sound(*arrays.values()):
         raise DivergedError("the baseline's weights diverged: lower its learning_rate")
     model.policy.load_state_dict(
         {key: torch.tensor(like(arrays, key, own)) for key, own in weights(model).items()}

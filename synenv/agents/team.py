@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from synenv.agents.base import MAX_SEED, MAX_STEPS, WEIGHT_LIMIT, DivergedError
+from synenv.agents.base import MAX_SEED, MAX_STEPS, DivergedError, is_sound
 from synenv.agents.engine import GOING, TERMINATED
 from synenv.agents.layered.brain import LayeredBrain
 from synenv.agents.layered.cohort import Blueprint
@@ -99,7 +99,7 @@ class SpikingNeuron:
             foresight = self._critic.foresight(inputs, own) if self._critic else own * 0
             self.synapses.learn(Episode(inputs[:-1], spikes, means, rewards, foresight))
             self._inputs, self._outcomes = [], []
-            _check(np.abs(self.synapses.state["weights"]).max() < WEIGHT_LIMIT)
+            _check(is_sound(self.synapses.state["weights"]))
 
     def predict(self, observation: Array, deterministic: bool = True) -> tuple[Any, None]:
         """The action of the mean weights."""

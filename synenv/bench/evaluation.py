@@ -130,7 +130,7 @@ def _accuracy(policy: Any, patterns: Patterns, env: Any) -> float:
             raise ValueError(
                 f"predict() gave {actions.size} actions for {len(labels)} observations"
             )
-        valid = np.isin(actions, np.arange(env.action_space.n))
+        valid = np.isin(actions, np.arange(env.action_space.n), kind="sort")
         if not valid.all():
             raise ValueError(
                 f"predict() gave action {actions[~valid][0]}, not in {env.action_space}"

@@ -1,6 +1,6 @@
 """Turning a table's rows into observations. It is plain data, so a policy file can hold it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from synenv.envs.base import Array
 LIMIT = 10.0  # standard deviations, past which a value is clipped
 MAX_CATEGORIES = 100
 MAX_VALUES = 2_000_000_000
+_VALUES_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -41,26 +42,31 @@ class Column:
             counts = np.bincount(codes[codes >= 0], minlength=len(texts))
             commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
             return cls(name, missing, sorted({texts[code] for code in commonest}))
-        numbers = _as_numbers(name, values)
+        numbers = _as_numbers(values)
         known = numbers[~np.isnan(numbers)]
         fill = float(np.median(known)) if len(known) else 0.0
-        filled = np.nan_to_num(numbers, nan=fill)
+        filled = np.nan_to_num(numbers, nan=fill) if missing else known
         # A constant column tells nothing, whatever it holds later.
         deviation = float(filled.std()) if filled.min() < filled.max() else np.inf
         return cls(name, missing, None, fill, float(filled.mean()), deviation)
 
-    def encode(self, values: Any, out: Array) -> None:
-        if self.categories is None:
-            numbers = np.nan_to_num(_as_numbers(self.name, values), nan=self.fill)
-            out[:, 0] = np.clip((numbers - self.mean) / self.deviation, -LIMIT, LIMIT)
-        else:
-            codes, texts = _as_categories(values)
-            places = {text: place for place, text in enumerate(self.categories)}
-            hot = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
-            out[:] = -1
-            out[hot >= 0, hot[hot >= 0]] = 1
-        if self.flags_missing:
-            out[:, -1] = np.where(values.isna(), 1, -1)
+    def one_hot(self, values: Any, out: Array) -> None:
+        codes, texts = _as_categories(values)
+        places = {text: place for place, text in enumerate(self.categories or ())}
+        hot = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
+        out[:] = -1
+        out[hot >= 0, hot[hot >= 0]] = 1
+
+
+def _standardise(columns: list[Column], table: Any, places: Array, out: Array) -> None:
+    """Encode all columns of numbers together, a few rows at a time so that they stay cached."""
+    fill, mean, deviation = np.array([(c.fill, c.mean, c.deviation) for c in columns]).T.copy()
+    where = slice(None) if len(places) == out.shape[1] else places
+    rows = 1 + _VALUES_AT_ONCE // len(columns)
+    for first in range(0, len(table), rows):
+        numbers = _as_numbers(table.iloc[first : first + rows])
+        scores = (np.where(np.isnan(numbers), fill, numbers) - mean) / deviation
+        out[first : first + rows, where] = np.clip(scores, -LIMIT, LIMIT, out=scores)
 
 
 def _holds_numbers(name: str, values: Any) -> bool:
@@ -72,14 +78,18 @@ def _holds_numbers(name: str, values: Any) -> bool:
     return kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
-def _as_numbers(name: str, values: Any) -> Array:
+def _as_numbers(values: Any) -> Array:
+    """A column or a table as floats, with NaN for what is missing."""
     try:
         numbers: Array = values.to_numpy(float, na_value=np.nan)
+        if not (np.abs(numbers) > 1e150).any():
+            return numbers
+        fault = "has infinite or overflowing values"
     except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f"column {name!r} must hold numbers: {error}") from None
-    if (np.abs(numbers) > 1e150).any():
-        raise ValueError(f"column {name!r} has infinite or overflowing values")
-    return numbers
+        fault = f"must hold numbers: {error}"
+    if values.ndim == 2:  # to name the column at fault
+        return np.column_stack([_as_numbers(column) for _, column in values.items()])
+    raise ValueError(f"column {values.name!r} {fault}")
 
 
 def _as_categories(values: Any) -> tuple[Array, list[str]]:
@@ -124,7 +134,13 @@ class Encoder:
         return cls([Column.fit(name, values) for name, values in table.items()], labels)
 
     def as_data(self) -> dict[str, Any]:
-        return asdict(self)
+        return {
+            "columns": [dict(vars(column)) for column in self.columns],
+            "labels": self.labels[:],
+        }
+
+    def __deepcopy__(self, memo: Any) -> "Encoder":
+        return self  # nothing in it changes, and it can have thousands of columns
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
@@ -133,11 +149,12 @@ class Encoder:
     def encode(self, rows: Any) -> Array:
         """Observations for raw rows. Named columns are matched by name, others by position."""
         table, names = as_table("rows", rows), [column.name for column in self.columns]
-        if _is_unnamed(list(table)) or _is_unnamed(names):
+        if _is_unnamed(table.columns.tolist()) or _is_unnamed(names):
             if len(names) != table.shape[1]:
                 raise ValueError(f"the rows have {table.shape[1]} columns, and X had {len(names)}")
             table.columns = names
-        if absent := [name for name in names if name not in table]:
+        present = set(table.columns.tolist())
+        if absent := [name for name in names if name not in present]:
             raise ValueError(f"the rows lack column {absent[0]!r}")
         ends = np.cumsum([column.width for column in self.columns])
         if len(table) * int(ends[-1]) > MAX_VALUES:
@@ -146,7 +163,13 @@ class Encoder:
             )
         out = np.empty((len(table), ends[-1]), np.float32)
         for column, end in zip(self.columns, ends, strict=True):
-            column.encode(table[column.name], out[:, end - column.width : end])
+            if column.categories is not None:
+                column.one_hot(table[column.name], out[:, end - column.width : end])
+            if column.flags_missing:
+                out[:, end - 1] = np.where(table[column.name].isna(), 1, -1)
+        if numeric := [column for column in self.columns if column.categories is None]:
+            places = np.r_[0, ends[:-1]][[column.categories is None for column in self.columns]]
+            _standardise(numeric, table[[column.name for column in numeric]], places, out)
         return out
 
 

@@ -21,6 +21,7 @@ class ClassificationVectorEnv(NativeVectorEnv[ClassificationEnv]):
         self._queue = np.zeros((0, self.num_envs), np.intp)
         self._next = 0
         self._labels = single.patterns.labels.astype(np.int64)  # as actions usually come
+        self._both_shape = 2, self.num_envs, single.patterns.inputs.shape[1]
         self._rows = np.zeros(self.num_envs, np.intp)
         self._answers = np.full(self.num_envs, -1)  # -1 while an episode is open
 
@@ -99,5 +100,9 @@ class ClassificationVectorEnv(NativeVectorEnv[ClassificationEnv]):
     def _observe(self) -> Array:
         if self.render_mode == "human":
             self.render()
-        self._shown = self.single.patterns.inputs.take(self._rows, axis=0)
-        return self._shown.copy()
+        # One block: two large arrays freed together would go back to the system at every step.
+        both = np.empty(self._both_shape, np.float32)
+        self._shown = self.single.patterns.inputs.take(self._rows, 0, both[0], "clip")
+        observations: Array = both[1]
+        observations[...] = self._shown
+        return observations

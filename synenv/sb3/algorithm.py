@@ -130,12 +130,10 @@ class StochasticSynapse(BaseAlgorithm):
         actions = learner.act(encode(self._last_obs)[0], learner.everyone)
         new_obs, rewards, dones, infos = env.step(actions)
         after, endings = encode(new_obs)[0].copy(), np.where(dones, TERMINATED, GOING)
-        for copy in np.flatnonzero(dones):
+        for copy in dones.nonzero()[0].tolist():
             if infos[copy].get("TimeLimit.truncated"):
-                after[copy], endings[copy] = (
-                    encode(infos[copy]["terminal_observation"])[0],
-                    TRUNCATED,
-                )
+                after[copy] = encode(infos[copy]["terminal_observation"])[0]
+                endings[copy] = TRUNCATED
         learner.reward(after, learner.everyone, np.array(rewards, float), endings)
         self._last_obs = new_obs
         self.num_timesteps += env.num_envs

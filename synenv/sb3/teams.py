@@ -48,9 +48,10 @@ class TeamVecEnv(VecEnv):
         reach = np.ones(size, np.float32)
         for block, box in zip(self.blocks, boxes, strict=True):
             reach[block] = np.maximum(reach[block], np.maximum(-box.low, box.high))
-        self._columns = np.concatenate([np.arange(b.start, b.stop) for b in self.blocks])
-        self._rows = np.repeat(np.arange(len(widths)), widths)
-        self._flags = np.arange(len(widths)), starts + widths
+        # Places in the flattened [agent, value] observations of one copy.
+        firsts = starts + size * np.arange(len(widths))
+        self._places = np.concatenate(list(map(np.arange, firsts, firsts + widths)))
+        self._flags = firsts + widths
         self._relay: Relay | None = None
         self.teams = [first, *(make_team() for _ in range(copies - 1))]
         super().__init__(count, gym.spaces.Box(-reach, reach), first.action_space(self.agents[0]))
@@ -59,9 +60,10 @@ class TeamVecEnv(VecEnv):
         return np.zeros((copies, len(self.agents), *self.observation_space.shape), np.float32)  # type: ignore[misc]
 
     def _fill(self, out: Array, observations: Any, infos: Any) -> Array:
-        out[self._rows, self._columns] = np.concatenate([observations[a] for a in self.agents])
+        flat = out.reshape(-1)
+        flat[self._places] = np.concatenate([observations[a] for a in self.agents])
         if self.own_weights:
-            out[self._flags] = [infos[agent]["active"] for agent in self.agents]
+            flat[self._flags] = [infos[agent]["active"] for agent in self.agents]
         return out
 
     def reset(self) -> Array:
@@ -93,42 +95,47 @@ class TeamVecEnv(VecEnv):
         self._actions = np.reshape(actions, (len(self.teams), len(self.agents)))
 
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
-        out, finals = self.blank(len(self.teams)), self.blank(len(self.teams))
-        step = self._step_together if self._relay else self._step_each
-        rewards, terminated, truncated, infos = step(out, finals)
-        ended = np.repeat(np.logical_or(terminated, truncated), len(self.agents))
-        rows = finals.reshape(self.num_envs, -1)
-        for index in np.flatnonzero(ended).tolist():
-            infos[index]["terminal_observation"] = rows[index]
-            infos[index]["TimeLimit.truncated"] = not terminated[index // len(self.agents)]
-        return out.reshape(self.num_envs, -1), np.ravel(rewards).astype(np.float32), ended, infos
+        out, step = (
+            self.blank(len(self.teams)),
+            self._step_together if self._relay else self._step_each,
+        )
+        rewards, terminated, truncated, finals, infos = step(out)
+        ended, count = np.logical_or(terminated, truncated), len(self.agents)
+        for copy in np.flatnonzero(ended).tolist():
+            for info, row in zip(
+                infos[copy * count : (copy + 1) * count], finals[copy], strict=True
+            ):
+                info["terminal_observation"], info["TimeLimit.truncated"] = (
+                    row,
+                    not terminated[copy],
+                )
+        rewards = np.ravel(rewards).astype(np.float32)
+        return out.reshape(self.num_envs, -1), rewards, ended.repeat(count), infos
 
-    def _step_together(self, out: Array, finals: Array) -> Any:
-        relay = self._relay
+    def _step_together(self, out: Array) -> Any:
+        relay, finals = self._relay, None
         assert relay is not None
         rewards, terminated, truncated, final_activity, infos = relay.step(self._actions)
         self.fill_layer(out, relay.activity, relay.turn)
-        if final_activity is not None:
+        if any(terminated) or any(truncated):
+            finals = self.blank(len(self.teams))
             self.fill_layer(finals, final_activity, 0)
-        return rewards, terminated, truncated, infos
+        return rewards, terminated, truncated, finals, infos
 
-    def _step_each(self, out: Array, finals: Array) -> Any:
-        rewards, terminated, truncated, all_infos = [], [], [], []
-        for copy, (team, actions) in enumerate(
-            zip(self.teams, self._actions.tolist(), strict=True)
-        ):
-            observations, earned, ends, cuts, infos = team.step(
-                dict(zip(self.agents, actions, strict=True))
-            )
+    def _step_each(self, out: Array) -> Any:
+        rewards, terminated, truncated, finals, all_infos = [], [], [], {}, []
+        for copy, (team, row) in enumerate(zip(self.teams, self._actions.tolist(), strict=True)):
+            actions = dict(zip(self.agents, row, strict=True))
+            observations, earned, ends, cuts, infos = team.step(actions)
             rewards.append([earned[agent] for agent in self.agents])
             all_infos += [infos[agent] for agent in self.agents]
             terminated.append(ends[self.agents[0]])
             truncated.append(cuts[self.agents[0]])
             if not team.agents:
-                self._fill(finals[copy], observations, infos)
+                finals[copy] = self._fill(self.blank(1)[0], observations, infos)
                 observations, infos = team.reset()
             self._fill(out[copy], observations, infos)
-        return rewards, terminated, truncated, all_infos
+        return rewards, terminated, truncated, finals, all_infos
 
     def _teams_of(self, indices: Any) -> list[Any]:
         return [self.teams[index // len(self.agents)] for index in self._get_indices(indices)]

@@ -136,9 +136,8 @@ def gather(typing: Any, array: Any, rows: Any, start: Any, period: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         lanes, count = context.get_value_type(signature.return_type)(None), values[3]
         for lane in range(WIDTH):
-            row = _index(
-                context, builder, rows, *values[1:3], builder.urem(count.type(lane), count)
-            )
+            turn = builder.urem(count.type(lane), count)
+            row = _index(context, builder, rows, values[1], values[2], turn)
             value = builder.load(_element(context, builder, array, values[0], row))
             lanes = builder.insert_element(lanes, value, ir.IntType(32)(lane))
         return lanes

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from synenv.agents.base import WEIGHT_LIMIT
 from synenv.agents.engine import BAD_REWARD, OPERATIONS_PER_CALL, ROWS_AHEAD, raise_for
 from synenv.agents.layered import kernels
 from synenv.agents.layered.layout import HEADER, SIGMA, SLIDING_REWARD, WEIGHTS_FIELD, Layout
@@ -171,7 +170,7 @@ class Cohort:
         return 1 + OPERATIONS_PER_CALL // (self.blocks.size // WIDTH)
 
     def diverged(self) -> Array:
-        return ~(self._per_seed(self.layout.largest_weights(self.blocks)) < WEIGHT_LIMIT)
+        return self._per_seed(self.layout.diverged(self.blocks))
 
     def prepare(self) -> None:
         """Compile or load the kernels now, so that no clock counts it."""

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from synenv.agents.base import MAX_SYNAPSES
+from synenv.agents.base import MAX_SYNAPSES, WEIGHT_LIMIT, is_sound
 from synenv.simd.lanes import WIDTH, whole_groups
 from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
@@ -105,14 +105,15 @@ class Layout:
         header = state[:, :HEADER].reshape(len(state), -1, WIDTH)[:, :, : self.seeds]
         return header.swapaxes(1, 2).reshape(-1, HEADER // WIDTH), records
 
-    def largest_weights(self, state: NDArray[np.float32]) -> NDArray[np.float32]:
-        """The largest magnitude of a mean weight, as [block, seed]; NaN if any is."""
-        largest = np.zeros((len(state), WIDTH), np.float32)
+    def diverged(self, state: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Whose mean weights have, as [block, seed]."""
+        found = np.zeros((len(state), self.seeds), bool)
         for layer in self.layers:
-            lanes = np.abs(self._groups(state, layer)[:, :, WEIGHTS_FIELD:]).max(axis=2)
-            lanes.reshape(len(state), -1)[:, layer["cells"] * self.seeds :] = 0
-            largest = np.maximum(largest, lanes.max(axis=1))
-        return largest.reshape(len(state), -1, self.seeds).max(axis=1)  # type: ignore[no-any-return]
+            weights = self._groups(state, layer)[:, :, WEIGHTS_FIELD:]
+            if not is_sound(weights):  # many times as fast as looking lane by lane
+                lanes = ~(np.abs(weights) < WEIGHT_LIMIT).all(axis=2)
+                found |= lanes.reshape(len(state), -1, self.seeds)[:, : layer["cells"]].any(axis=1)
+        return found
 
     @staticmethod
     def _groups(state: NDArray[np.float32], layer: Any) -> NDArray[np.float32]:

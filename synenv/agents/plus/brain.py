@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from synenv.agents.archive import Arrays
-from synenv.agents.base import MAX_SYNAPSES, WEIGHT_LIMIT
+from synenv.agents.base import MAX_SYNAPSES, is_sound
 from synenv.agents.brain import Brain
 from synenv.agents.engine import FINITE, Engine, recalling
 from synenv.agents.plus import learning
@@ -136,9 +136,7 @@ class PlusBrain(Brain):
     def is_sound(self) -> bool:
         first_weight = self.plan["hidden"][0]
         statistics = self.state[learning.DELAYED : first_weight]
-        return bool(
-            np.abs(self.state[first_weight:]).max() < WEIGHT_LIMIT and np.isfinite(statistics).all()
-        )
+        return is_sound(self.state[first_weight:]) and bool(np.isfinite(statistics).all())
 
     def weights(self, net: str = "average") -> list[Array]:
         """By default the averages that predictions use. The outputs see the hidden cells first."""

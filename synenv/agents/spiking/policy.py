@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 from threadpoolctl import threadpool_limits
 
 from synenv.agents import archive
-from synenv.agents.base import WEIGHT_LIMIT, Loop, Policy
+from synenv.agents.base import Loop, Policy, is_sound
 from synenv.agents.spiking import kernels
 from synenv.agents.spiking.neurons import Episode
 from synenv.agents.spiking.rules import SPIKING_RULES, SpikingRule, preset
@@ -119,7 +119,7 @@ class SpikingPolicy(Policy):
     def _is_sound(self) -> bool:
         arrays = [self.neurons.state[name] for name in ("weights", "bias")]
         arrays += [self._critic.weights] if self._critic else []
-        return all(np.abs(array).max() < WEIGHT_LIMIT for array in arrays)
+        return is_sound(*arrays)
 
     def _state(self) -> archive.Arrays:
         critic = {"critic": self._critic.weights} if self._critic else {}

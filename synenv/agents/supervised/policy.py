@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from synenv.agents import archive
-from synenv.agents.base import MAX_STEPS, MAX_SYNAPSES, WEIGHT_LIMIT, Loop, Policy
+from synenv.agents.base import MAX_STEPS, MAX_SYNAPSES, Loop, Policy, is_sound
 from synenv.agents.supervised import methods
 from synenv.checks import Checked, from_options, layer_sizes, whole
 from synenv.envs import lookup, order
@@ -120,7 +120,7 @@ class SupervisedPolicy(Policy):
         return [part.reshape(shape) for part, shape in zip(parts, self._shapes, strict=True)]
 
     def _is_sound(self) -> bool:
-        return bool(np.abs(self._weights).max() < WEIGHT_LIMIT)
+        return is_sound(self._weights)
 
     def _state(self) -> archive.Arrays:
         return {"weights": self._weights, "scratch": self._scratch, "steps": self._steps}

@@ -4,12 +4,11 @@ import inspect
 from typing import Any
 
 from gymnasium.vector import VectorEnv
-from pettingzoo.utils.conversions import parallel_to_aec_wrapper
-from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 from synenv.envs import lookup
 from synenv.envs.teams.base import Team
 from synenv.envs.teams.layered import LayeredTeam
+from synenv.envs.teams.turns import Turns
 
 _SPIKING = ("Coincidence-v0", "MechanicalArm-v0")
 
@@ -35,19 +34,6 @@ def parallel_env(env: Any, **arguments: Any) -> Team:
     return kind(lookup.make(env, arguments), **own)
 
 
-class _OneByOne(parallel_to_aec_wrapper):  # type: ignore[misc]
-    """Refuses a bad action when it is given, and not when the last agent has had its turn."""
-
-    def step(self, action: Any) -> None:
-        agent = self.agent_selection
-        if (
-            not (self.terminations[agent] or self.truncations[agent])
-            and self.infos[agent]["active"]
-        ):
-            self.env.value_of(agent, action)
-        super().step(action)
-
-
-def aec_env(env: Any, **arguments: Any) -> Any:
+def aec_env(env: Any, **arguments: Any) -> Turns:
     """The same team as `parallel_env`, with the agents acting one after another."""
-    return OrderEnforcingWrapper(_OneByOne(parallel_env(env, **arguments)))
+    return Turns(parallel_env(env, **arguments))

@@ -20,14 +20,17 @@ class Relay:
         pairs = zip(self.envs, seeds, strict=False)
         self.activity = self.team.blank([env.reset(seed=seed)[0] for env, seed in pairs])
 
-    def step(self, actions: Array) -> tuple[Array, Any, Any, Array | None, list[dict[str, Any]]]:
+    def step(self, actions: Array) -> tuple[Array, Any, Any, Array, list[dict[str, Any]]]:
         """For [copy, agent] actions: rewards, terminated, truncated, final activity, and infos."""
         team, copies = self.team, len(self.envs)
         team.emit(self.activity, self.turn, self._values(actions[:, team.agents_of(self.turn)]))
         self.turn = (self.turn + 1) % len(team.layers)
         if self.turn:
-            going, infos = (False,) * copies, team.infos(self.turn, False)
-            return np.zeros(actions.shape), going, going, None, [i.copy() for i in infos * copies]
+            going, infos = (
+                (False,) * copies,
+                [i.copy() for i in team.infos(self.turn, False) * copies],
+            )
+            return np.zeros(actions.shape), going, going, self.activity, infos
         outcomes = (
             env.step(a) for env, a in zip(self.envs, team.decide(self.activity), strict=True)
         )

@@ -84,20 +84,20 @@ class SpikingTeam(Team):
             self._monitor.record(self.task.simulator, 0)
 
     def _advance(self, actions: Mapping[str, Any]) -> Outcome:
-        c = self.constants
-        self._means[:] = np.where(self.silenced, -MAX_INPUT, self._values(actions, self.agents))
-        action = np.empty(c.motor_neurons, np.float32)
-        innervating(self.task.dynamics)(
-            self._record, self._work, self._traces[-2 * c.neurons :], action
-        )
+        c, means, counts = self.constants, self._means, self._spikes
+        means[:] = self._values(actions, self.agents)
+        means[self.silenced] = -MAX_INPUT
+        action, own_traces = np.empty(c.motor_neurons, np.float32), self._traces[-2 * c.neurons :]
+        innervating(self.task.dynamics)(self._record, self._work, own_traces, action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         if not c.sensor_count:  # the task holds the neurons
-            self._spikes[:], self._means[:] = info["spikes"], info["mean_spikes"]
+            counts[:], means[:] = info["spikes"], info["mean_spikes"]
         elif self.render_mode:
-            self._monitor.note_network(self._spikes)
+            self._monitor.note_network(counts)
         self._show(observation)
-        spikes = self._spikes.astype(float)
-        rewards = float(reward) + c.spike_cost * spikes.mean() - self.activity_cost * spikes
+        spikes = counts.astype(float)
+        mean_spikes = sum(counts.tolist()) / c.neurons
+        rewards = float(reward) + c.spike_cost * mean_spikes - self.activity_cost * spikes
         if self.groups > 1:
             inner = np.arange(c.motor_neurons, c.neurons)
             parts = self._parts_of_correlation()
