@@ -2,8 +2,14 @@
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 TASKS = ("Parity-v0", "Monk1-v0", "Monk2-v0", "Monk3-v0")
+
+
+def needs_baselines(*values):
+    """One case of a parametrised test."""
+    return pytest.param(*values, marks=pytest.mark.baselines)
 
 
 class Quadrants(gym.Env):

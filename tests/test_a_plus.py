@@ -112,6 +112,7 @@ def test_truncation_bootstraps_and_termination_does_not():
 
 
 @pytest.mark.slow
+@pytest.mark.baselines
 def test_it_is_a_stable_baselines3_algorithm(tmp_path):
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.callbacks import CheckpointCallback, EvalCallback
@@ -149,6 +150,7 @@ def test_it_is_a_stable_baselines3_algorithm(tmp_path):
     assert same_weights(resumed.policy, model.policy)
 
 
+@pytest.mark.baselines
 def test_the_sb3_algorithm_learns_what_the_policy_does():
     from synenv.sb3 import StochasticSynapse
 

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import needs_baselines
 from PIL import Image
 
 import synenv
@@ -25,7 +26,7 @@ def test_list_names_every_environment_and_agent(run):
     assert {*synenv.envs.IDS, "A2", "Ar-p", "DQN"} <= set(run("list").split())
 
 
-@pytest.mark.parametrize("agent", ["B1", "PPO"])
+@pytest.mark.parametrize("agent", ["B1", needs_baselines("PPO")])
 def test_evaluate_gives_the_score_that_train_printed(run, agent):
     expected = synenv.train("Parity-v0", agent, 1, 1024, 1, {"bits": 5}, hidden=(4, 4)).scores[0]
     options = "--steps 1024 --env-arg bits=5 --set hidden=4,4 --save p.zip"
@@ -41,7 +42,7 @@ def test_evaluate_gives_the_score_that_train_printed(run, agent):
         ("parity", "Eq. 33"),
         ("coincidence", "one at a time"),
         ("arm", "no direct synapses"),
-        ("scaling", "12 bits"),
+        needs_baselines("scaling", "12 bits"),
         ("gradients", "Eq33"),
         ("hardware", "bernoulli"),
     ],

@@ -6,6 +6,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from helpers import needs_baselines
 
 import synenv
 from synenv.agents import rules
@@ -24,6 +25,11 @@ def short(path):
     return str(path.relative_to(ROOT))
 
 
+def cases(paths):
+    extra = ("your-trainer.md", "comparing.md", "ippo-sb3.py")
+    return [needs_baselines(path) if path.name in extra else path for path in paths]
+
+
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -33,7 +39,7 @@ def elsewhere(tmp_path, monkeypatch):
         del rules.RULES[name]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=short)
+@pytest.mark.parametrize("page", cases(PAGES), ids=short)
 def test_a_pages_blocks_run_and_its_links_exist(page):
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
@@ -53,7 +59,7 @@ def test_a_pages_blocks_run_and_its_links_exist(page):
         assert (page.parent / target).exists(), target
 
 
-@pytest.mark.parametrize("script", EXAMPLES, ids=short)
+@pytest.mark.parametrize("script", cases(EXAMPLES), ids=short)
 def test_an_example_runs(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     printed = capsys.readouterr().out

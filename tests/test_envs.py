@@ -3,13 +3,13 @@ import pickle
 import subprocess
 import sys
 import warnings
+from importlib import import_module
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
-from helpers import TASKS, arguments_for
+from helpers import TASKS, arguments_for, needs_baselines
 from scipy import stats
 
 import synenv
@@ -22,15 +22,16 @@ def play(env, episodes, action=1):
 
 
 @pytest.mark.parametrize("env_id", synenv.envs.IDS)
-def test_both_checkers_pass_without_a_warning(env_id):
-    from stable_baselines3.common.env_checker import check_env as check_sb3
-
+@pytest.mark.parametrize(
+    "checker", ["gymnasium.utils", needs_baselines("stable_baselines3.common")]
+)
+def test_both_checkers_pass_without_a_warning(env_id, checker):
+    check_env = import_module(f"{checker}.env_checker").check_env
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         if env_id == "Coincidence-v0":  # its actions are synaptic inputs, in their own units
             warnings.filterwarnings("ignore", ".*symmetric and normalized")
         check_env(gym.make(env_id, **arguments_for(env_id)))
-        check_sb3(gym.make(env_id, **arguments_for(env_id)))
 
 
 def test_import_registers_ids_and_loads_nothing_heavy():

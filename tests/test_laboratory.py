@@ -77,10 +77,8 @@ def test_the_compiled_form_of_a_rule_matches_python():
         return np.exp(s.mu) - np.floor(10 * s.mu) + squash(3 * s.mu) + np.tanh(s.gain)
 
     synenv.register_rule("odd")(rule)
-    policy, pre = (
-        Policy("Monk1-v0", "odd", 0, hidden=()),
-        [*gym.make("Monk1-v0").reset(seed=0)[0], 1, 1, 1],
-    )
+    policy = Policy("Monk1-v0", "odd", 0, hidden=())
+    pre = [*gym.make("Monk1-v0").reset(seed=0)[0], 1, 1, 1]
     blank, b = rules.Synapse(*[0] * 8, 20.0, 0.4 / 17**0.5), rules.Broadcast(0, 0.1, 0, 1.8)
     expected = [
         mu + rule(blank._replace(mu=mu, pre=y), b)

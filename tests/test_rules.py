@@ -8,7 +8,8 @@ import pytest
 from scipy import special
 
 from synenv.agents import StochasticSynapsePolicy
-from synenv.agents.layered.cohort import Cohort, Networks, Table, seed_generators
+from synenv.agents.layered.blueprint import Networks, seed_generators
+from synenv.agents.layered.cohort import Cohort, Table
 from synenv.agents.layered.layout import WEIGHTS_FIELD
 
 BIAS = np.ones(3)
@@ -41,10 +42,7 @@ def expected_reward(hidden, output, stochastic_cells):
 @pytest.mark.parametrize(("rule", "divisor"), [("A0", 1), ("B1", SIGMA**2), ("Ar-i", 1)])
 def test_the_mean_update_is_eta_times_the_gradient(rule, divisor):
     env, samples, random = gym.make("Parity-v0", bits=2), 400_000, np.random.default_rng(0)
-    options = {
-        "hidden": (2,),
-        "eta": ETA,
-    }
+    options = {"hidden": (2,), "eta": ETA}
     options |= {} if rule == "Ar-i" else {"sigma": SIGMA}
     blueprint = StochasticSynapsePolicy(env, rule, 0, **options).brain.blueprint
     network = Networks.newborn(blueprint, [0])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from synenv.simd import maths
+from synenv.simd import maths, random
 from synenv.simd.memory import load, store
 
 
@@ -32,7 +32,7 @@ def span(low, high):
         (maths.log2, np.log2, np.exp(span(-80, 80)), 2e-6, 0),
         (maths.exp2, np.exp2, span(-125, 127), 1e-6, 0),
         (
-            maths.normal_quantile,
+            random.normal_quantile,
             lambda u: special.ndtri((1 + u) / 2),
             np.tanh(span(-8.5, 8.5)),
             1e-4,

@@ -114,10 +114,8 @@ def test_weight_noise_has_the_spread_and_memory_of_equation_1():
 
 
 def test_spike_trace_equals_the_online_rule():
-    neurons, random = (
-        SpikingPolicy(PAIR, "spike-trace", 0, trace=0.8).neurons,
-        np.random.default_rng(0),
-    )
+    neurons = SpikingPolicy(PAIR, "spike-trace", 0, trace=0.8).neurons
+    random = np.random.default_rng(0)
     inputs, means, rewards = (random.random((30, n), np.float32) for n in (10, 5, 5))
     spikes, foresight = random.poisson(means).astype(np.float32), random.random(30, np.float32)
     trace = gradient = 0

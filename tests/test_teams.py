@@ -9,6 +9,7 @@ import pettingzoo
 import pytest
 from helpers import arguments_for
 from pettingzoo import test as checks
+from pettingzoo.utils import parallel_to_aec
 from scipy import stats
 
 import synenv
@@ -39,6 +40,43 @@ def test_pettingzoo_accepts_it(env_id, arguments):
     checks.parallel_seed_test(parallel, 10)
     checks.state_test(aec(), parallel())
     checks.render_test(aec)
+
+
+@every_team
+def test_taking_turns_goes_as_in_pettingzoos_own_conversion(env_id, arguments):
+    ours = synenv.aec_env(env_id, max_cycles=5, **arguments)
+    theirs = parallel_to_aec(synenv.parallel_env(env_id, max_cycles=5, **arguments))
+    for seed in (1, None):
+        for turns in (ours, theirs):
+            turns.reset(seed=seed)
+        leavers = [{}, {}]  # who leave in another order
+        for _ in ours.agent_iter():
+            over = any(ours.last()[2:4])
+            if not over:
+                assert (ours.agent_selection, ours.rewards) == (
+                    theirs.agent_selection,
+                    theirs.rewards,
+                )
+                np.testing.assert_equal(ours.last(), theirs.last())
+            action = None if over else ours.action_space(ours.agent_selection).sample()
+            for turns, left in zip((ours, theirs), leavers, strict=True):
+                left |= {turns.agent_selection: turns.last()} if over else {}
+                turns.step(action)
+        np.testing.assert_equal(*leavers)
+        assert (list(leavers[0]), theirs.agents) == (ours.possible_agents, [])
+
+
+def test_turns_out_of_order_are_refused():
+    turns = synenv.aec_env("Monk1-v0")
+    with pytest.raises(gym.error.ResetNeeded):
+        turns.step(0)
+    turns.reset()
+    with pytest.raises(RuntimeError, match="must call step"):
+        list(turns.agent_iter())
+    for _ in turns.agent_iter(8):
+        turns.step(0.5)
+    with pytest.raises(ValueError, match="must be None"):
+        turns.step(0.5)
 
 
 def random_steps(team, count):
@@ -175,6 +213,7 @@ def test_independent_spiking_neurons_learn(rule):
 
 
 @pytest.mark.slow
+@pytest.mark.baselines
 def test_independent_ppo_solves_two_bit_parity():
     runs = synenv.train("Parity-v0", "IPPO", 1, 12_000, 1, {"bits": 2})
     assert runs.scores[0] == synenv.evaluate(runs.policy(0), "Parity-v0", bits=2).score == 1
@@ -184,6 +223,7 @@ def test_independent_ppo_solves_two_bit_parity():
 @pytest.mark.parametrize(
     ("env_id", "actions"), [("Monk1-v0", "continuous"), ("CartPole-v1", "binary")]
 )
+@pytest.mark.baselines
 def test_the_sb3_adapter_steps_copies_together_as_it_would_one_by_one(env_id, actions):
     from synenv.sb3 import TeamVecEnv
 
@@ -205,6 +245,7 @@ def test_the_sb3_adapter_steps_copies_together_as_it_would_one_by_one(env_id, ac
         np.testing.assert_equal(together.step(moves), each.step(moves))
 
 
+@pytest.mark.baselines
 def test_the_sb3_adapter_seeds_copies_apart_and_reports_truncation():
     from synenv.sb3 import TeamVecEnv
 

@@ -1,11 +1,12 @@
 import sys
+import tempfile
 import tracemalloc
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.wrappers import TransformObservation
-from helpers import Quadrants, same_weights
+from helpers import Quadrants, needs_baselines, same_weights
 
 import synenv
 from synenv.agents import DivergedError, StochasticSynapsePolicy
@@ -49,6 +50,7 @@ def test_an_id_registered_by_the_user_reaches_the_workers():
     assert runs.scores.min() > 0.8
 
 
+@pytest.mark.slow
 def test_table_one_is_reproduced(tmp_path):
     gaps = [
         cell.gap
@@ -61,6 +63,7 @@ def test_table_one_is_reproduced(tmp_path):
     assert max(gaps) <= 4
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the weights of Eq33 diverged")
 def test_the_claims_about_parity_hold():
     runs = {rule: synenv.train("Parity-v0", rule, 96) for rule in ("A1", "A2", "B1", "B2", "Eq33")}
@@ -128,6 +131,7 @@ def test_evaluate_looks_through_wrappers_and_leaves_the_env_as_it_was():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", ["PPO", "A2C", "DQN"])
+@pytest.mark.baselines
 def test_the_baselines_learn_with_their_presets(agent):
     import stable_baselines3
 
@@ -138,11 +142,19 @@ def test_the_baselines_learn_with_their_presets(agent):
 
 
 @pytest.mark.slow
+@pytest.mark.baselines
 def test_a_baseline_gives_the_same_result_in_any_process():
     here = synenv.train("Monk2-v0", "PPO", [1], 2048, workers=1)
     there = synenv.train("Monk2-v0", "PPO", 2, 2048, workers=2)
     weights = [run.policy(-1).policy.parameters_to_vector() for run in (here, there)]
     assert np.array_equal(*weights)
+
+
+@pytest.mark.baselines
+def test_a_baseline_leaves_nothing_in_the_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    synenv.train("Monk2-v0", "A2C", 1, 64, workers=1)
+    assert not list(tmp_path.glob("SB3*"))
 
 
 def test_a_missing_extra_is_named(monkeypatch):
@@ -155,7 +167,7 @@ def test_a_missing_extra_is_named(monkeypatch):
     ("arguments", "cause"),
     [
         ({"agent": "PP0"}, "Did you mean 'PPO'"),
-        ({"agent": "PPO", "learning_rat": 1}, "Did you mean 'learning_rate'"),
+        needs_baselines({"agent": "PPO", "learning_rat": 1}, "Did you mean 'learning_rate'"),
         ({"seeds": 0}, "seeds"),
         ({"seeds": 10**12}, "seeds"),
         ({"seeds": [1, -2]}, "each seed"),

@@ -15,6 +15,7 @@ from synenv.files import PathLike
 
 MAX_SEED = (1 << 63) - 1
 MAX_STEPS = 10**12
+DEFAULT_STEPS = 100_000  # for an outside agent with no preset
 ARM_STEPS = 5_000_000  # the budget that every learner gets on the arm
 MAX_SYNAPSES = 50_000_000
 # Float32 weights this large drown their own noise, so learning has broken down.
@@ -48,11 +49,9 @@ class Policy(ABC):
     def _assemble(self, rule: Any, settings: Any, description: dict[str, Any], seed: int) -> None:
         self.rule: str = rule.name
         self.settings, self.seed = settings, whole("seed", seed, 0, MAX_SEED)
-        self.cells = spaces.Cells(
-            *(spaces.rebuild(description[f"{kind}_space"]) for kind in ("observation", "action"))
-        )
-        self.observation_space = self.cells.observation_space
-        self.action_space = self.cells.action_space
+        self.observation_space = spaces.rebuild(description["observation_space"])
+        self.action_space = spaces.rebuild(description["action_space"])
+        self.cells = spaces.Cells(self.observation_space, self.action_space)
         self.env: Any = None
         self._description, self._env_is_seeded = description, False
         self._build(rule)
@@ -185,10 +184,8 @@ class Policy(ABC):
         policy = cls.__new__(cls)
         with archive.reading(path) as (manifest, arrays):
             rule = cls.rules[one_of(f"rule for {cls.__name__}", manifest.pop("agent"), cls.rules)]
-            settings, seed = (
-                cls.settings_type(rule)(**manifest.pop("settings")),
-                manifest.pop("seed"),
-            )
+            settings = cls.settings_type(rule)(**manifest.pop("settings"))
+            seed = manifest.pop("seed")
             env_id, env_kwargs = manifest.pop("env"), manifest.pop("env_kwargs")
             policy._assemble(rule, settings, manifest, seed)
             policy.restore(arrays)

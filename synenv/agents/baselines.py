@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from synenv.agents.archive import Arrays, like
-from synenv.agents.base import DivergedError, is_sound
+from synenv.agents.base import DEFAULT_STEPS, DivergedError, is_sound
 from synenv.checks import all_of, layer_sizes, needs_extra, one_of, whole
 from synenv.envs import lookup
 
@@ -24,7 +24,6 @@ BASELINES = {
     "SAC": "soft actor-critic, from Stable-Baselines3",
     "ARS": "augmented random search, from SB3-Contrib",
 }
-DEFAULT_STEPS = 100_000
 NETWORK = ("hidden", "activation", "policy_kwargs")  # what gives the weights their meaning
 _ACTIVATIONS = {"tanh": "Tanh", "relu": "ReLU"}
 _SET_BY_US = {"self", "policy", "env", "seed", "_init_setup_model"}

@@ -3,6 +3,7 @@
 import copy
 from collections import ChainMap
 from collections.abc import Mapping
+from threading import Lock
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +12,10 @@ from synenv.agents import archive
 from synenv.agents.base import ARM_STEPS, Loop, Policy
 from synenv.agents.brain import Brain
 from synenv.agents.engine import FINITE, SOLVED, raise_for
+from synenv.agents.layered.blueprint import Blueprint
 from synenv.agents.layered.brain import LayeredBrain
-from synenv.agents.layered.cohort import Blueprint
-from synenv.agents.layered.settings import Settings, resolve
+from synenv.agents.layered.presets import resolve
+from synenv.agents.layered.settings import Settings
 from synenv.agents.plus.brain import A_PLUS, PlusBrain
 from synenv.agents.plus.settings import FOR_BOX_ACTIONS, PlusSettings
 from synenv.agents.rules import RULES
@@ -82,8 +84,7 @@ class StochasticSynapsePolicy(Policy):
         else:
             blueprint = Blueprint(rule, self.settings, self.cells.inputs, self.cells.outputs)
             self.brain = LayeredBrain(blueprint, self.seed)
-        self._actors: dict[bool, Actor] = {}
-        self._actors_step = 0
+        self._actors: dict[tuple[bool, int], tuple[Actor, Lock]] = {}
         described = self._description.get("encoder")
         self.encoder = described and Encoder.from_data(described)
 
@@ -138,20 +139,27 @@ class StochasticSynapsePolicy(Policy):
         deterministic: bool = False,
     ) -> tuple[Any, None]:
         inputs, batched = self.cells.encode(self._as_observation(observation))
-        if self._actors_step != self.num_timesteps:
-            self._actors, self._actors_step = {}, self.num_timesteps
-        if deterministic not in self._actors:
-            self.check_sound()
-            brain = self.brain
-            if not deterministic:  # draw from a copy, so that learning goes on undisturbed
-                brain = copy.deepcopy(brain)
-                brain.reseed(np.random.default_rng([self.seed, self.num_timesteps, 2]))
-            self._actors[deterministic] = Actor(brain, self.cells, noisy=not deterministic)
+        actor, in_use = self._actor(deterministic)
         try:
-            actions = self._actors[deterministic].actions(inputs, LIMIT if self.encoder else FINITE)
+            with in_use:  # it works in its own memory, without the GIL
+                actions = actor.actions(inputs, LIMIT if self.encoder else FINITE)
         except OutOfRangeError:
             raise ValueError(_RAW_ROWS) from None
         return (actions if batched else actions[0]), None
+
+    def _actor(self, deterministic: bool) -> tuple[Actor, Lock]:
+        """Kept from call to call, until the policy learns."""
+        key = deterministic, self.num_timesteps
+        if found := self._actors.get(key):
+            return found
+        self.check_sound()
+        brain = self.brain
+        if not deterministic:  # draw from a copy, so that learning goes on undisturbed
+            brain = copy.deepcopy(brain)
+            brain.reseed(np.random.default_rng([self.seed, self.num_timesteps, 2]))
+        made = Actor(brain, self.cells, noisy=not deterministic), Lock()
+        self._actors = {k: v for k, v in self._actors.items() if k[1] == key[1]} | {key: made}
+        return made
 
     def _as_observation(self, given: Any) -> Any:
         """On a dataset, raw rows must not pass for observations: they are scaled differently."""

@@ -71,10 +71,8 @@ class Rule:
 @cache
 def function_of(code: str) -> Any:
     """A traced rule as a function, named by its code so that the kernel cache can tell it apart."""
-    name, names = (
-        f"rule_{hashlib.sha256(code.encode()).hexdigest()[:16]}",
-        {"np": np, "__name__": __name__},
-    )
+    name = f"rule_{hashlib.sha256(code.encode()).hexdigest()[:16]}"
+    names = {"np": np, "__name__": __name__}
     exec(f"def {name}(s, b):\n{code}", names)
     return names[name]
 

@@ -9,8 +9,8 @@ from synenv.checks import Checked, one_of
 from synenv.envs.base import Array
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, Floats
-from synenv.simd.maths import normal_quantile, uniform
 from synenv.simd.memory import load, store
+from synenv.simd.random import normal_quantile, uniform
 
 MODELS = ("gaussian", "binary", "bernoulli")
 GAUSSIAN, BINARY, BERNOULLI = range(3)

@@ -7,8 +7,8 @@ import numpy as np
 
 from synenv.agents.base import MAX_SEED, MAX_STEPS, DivergedError, is_sound
 from synenv.agents.engine import GOING, TERMINATED
+from synenv.agents.layered.blueprint import Blueprint
 from synenv.agents.layered.brain import LayeredBrain
-from synenv.agents.layered.cohort import Blueprint
 from synenv.agents.policy import StochasticSynapsePolicy
 from synenv.agents.rules import RULES
 from synenv.agents.spiking.neurons import Episode

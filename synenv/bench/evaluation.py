@@ -1,7 +1,7 @@
 """Scoring any policy that has `predict`."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from synenv.bench.episodes import HELD_OUT, Step, episode
 from synenv.checks import whole
 from synenv.envs import lookup
 from synenv.envs.encoder import check_same_encoder
@@ -16,13 +17,7 @@ from synenv.envs.task import Patterns
 
 DEFAULT_EPISODES, SPIKING_EPISODES, MAX_EPISODES = 100, 200, 100_000
 SETTLING_SECONDS = 1.0
-# The first seed of the episodes that tuning sees, and of those that are reported. Training runs
-# count their seeds from 0.
-HELD_OUT = (1_900_000_000, 2_000_000_000)
-MAX_EPISODE_STEPS = 1_000_000
 _BATCH, _COPIES = 16_384, 256
-
-Play = Iterator[tuple[Any, dict[str, Any]]]
 
 
 @dataclass(frozen=True)
@@ -86,7 +81,7 @@ def score(
         # Wrappers may change what the policy sees or does, so play one epoch through them.
         with core.showing(split):
             count = len(core.patterns)
-            plays = (_episode(policy, env, None if i else first_seed) for i in range(count))
+            plays = (episode(policy, env, None if i else first_seed) for i in range(count))
             right = sum(bool(info["is_success"]) for *_, (_, info) in plays)
         return Evaluation(right / count, "accuracy", count, split)
     metric = lookup.metric_of(env)
@@ -95,9 +90,9 @@ def score(
     seeds = range(first_seed, first_seed + count)
     if native:
         batches = (seeds[at : at + _COPIES] for at in range(0, count, _COPIES))
-        plays = (_episode(policy, native.vectorised(len(b), "Disabled"), b[0]) for b in batches)
+        plays = (episode(policy, native.vectorised(len(b), "Disabled"), b[0]) for b in batches)
     else:
-        plays = (_episode(policy, env, seed) for seed in seeds)
+        plays = (episode(policy, env, seed) for seed in seeds)
     if metric == "RMSE":
         return Evaluation(_tracking_error(plays, env), metric, count)
     rewards = [np.ravel([reward for reward, _ in play]) for play in plays]
@@ -105,16 +100,12 @@ def score(
     return Evaluation(math.fsum(map(np.sum, rewards)) / per, metric, count)
 
 
-def _tracking_error(plays: Iterable[Play], env: Any) -> float:
+def _tracking_error(plays: Iterable[Iterable[Step]], env: Any) -> float:
     """The arm's root mean square error in degrees, once it has had time to reach the target."""
     constants = lookup.native_inside(env).constants  # type: ignore[union-attr]
     first = round(SETTLING_SECONDS / constants.dt)
-    errors = [
-        np.ravel(
-            [info["angle"] - info["target"] for _, info in islice(play, max(first - 1, 0), None)]
-        )
-        for play in plays
-    ]
+    settled = (islice(play, max(first - 1, 0), None) for play in plays)
+    errors = [np.ravel([info["angle"] - info["target"] for _, info in play]) for play in settled]
     if not sum(map(len, errors)):
         raise ValueError(f"the arm is scored from step {first} on: its episodes end before that")
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
@@ -137,22 +128,3 @@ def _accuracy(policy: Any, patterns: Patterns, env: Any) -> float:
             )
         right += int(np.count_nonzero(actions.ravel() == labels))
     return right / len(patterns)
-
-
-def _episode(policy: Any, env: Any, seed: int | None) -> Play:
-    """Each step's reward and info. The copies of a vector environment must end together."""
-    observation, _ = env.reset(seed=seed)
-    state, discrete = None, isinstance(env.action_space, gym.spaces.Discrete)
-    many = isinstance(env, gym.vector.VectorEnv)
-    for _ in range(MAX_EPISODE_STEPS):
-        memory: dict[str, Any] = {} if state is None else {"state": state}
-        action, state = policy.predict(observation, deterministic=True, **memory)
-        if discrete:
-            action = np.asarray(action).item()  # some environments use it as a dictionary key
-        observation, reward, terminated, truncated, info = env.step(action)
-        if not many and not math.isfinite(reward):
-            raise ValueError(f"the reward {reward} is not finite")
-        yield reward, info
-        if truncated[0] if many else terminated or truncated:
-            return
-    raise ValueError(f"an episode ran past {MAX_EPISODE_STEPS:,} steps: add a TimeLimit wrapper")

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import special
 
 from synenv.agents.engine import TERMINATED
+from synenv.agents.layered.blueprint import seed_generators
 from synenv.agents.layered.brain import LayeredBrain
-from synenv.agents.layered.cohort import Cohort, Table, seed_generators
+from synenv.agents.layered.cohort import Cohort, Table
 from synenv.agents.layered.layout import BIAS_CELLS
 from synenv.agents.plus.brain import PlusBrain
 from synenv.agents.rules import RULES
@@ -57,10 +58,8 @@ def of_layered(
 
     def updates(count: int, random: np.random.Generator) -> list[Array]:
         copies = network[np.zeros(count, int)]
-        copies.steps[:], copies.keys[:] = (
-            random.integers(len(patterns)),
-            random.integers(1 << 32, size=count),
-        )
+        copies.steps[:] = random.integers(len(patterns))
+        copies.keys[:] = random.integers(1 << 32, size=count)
         for cells in copies.records:
             seed_generators(cells, random)
         cohort = Cohort(blueprint, copies)

@@ -8,8 +8,9 @@ from typing import Any, cast
 
 import numpy as np
 
+from synenv.agents.layered.blueprint import Blueprint, Networks
 from synenv.agents.layered.brain import LayeredBrain
-from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table
+from synenv.agents.layered.cohort import Cohort, Table
 from synenv.agents.policy import StochasticSynapsePolicy
 from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Runs, checkpoints
@@ -71,8 +72,7 @@ def train(job: Job, blueprint: Blueprint) -> Runs:
         cast(LayeredBrain, trained.brain).adopt(networks[[index]])
         return trained
 
-    settings, seeds = asdict(blueprint.settings), np.array(job.seeds)
-    return Runs(job.name, job.agent, settings, "accuracy", seeds, curves, policy)
+    return job.runs(asdict(blueprint.settings), curves, policy)
 
 
 def _cohorts(blueprint: Blueprint, count: int, workers: int) -> list[Array]:

@@ -11,8 +11,10 @@ import joblib
 import numpy as np
 
 from synenv.agents.base import MAX_SEED, MAX_STEPS
+from synenv.bench.runs import Runs
 from synenv.checks import whole
 from synenv.envs import lookup
+from synenv.envs.base import Array
 
 MAX_SEEDS = 1_000_000
 MAX_WORKERS = 1_024
@@ -39,6 +41,10 @@ class Job:
     options: dict[str, Any]
     scored_split: str
     advance: Callable[[float], None]
+
+    def runs(self, settings: Any, curves: Array, policy: Callable[[int], Any]) -> Runs:
+        metric = lookup.metric_of(self.env)
+        return Runs(self.name, self.agent, settings, metric, np.array(self.seeds), curves, policy)
 
 
 def env_factory(env: Any, env_kwargs: dict[str, Any] | None) -> tuple[str, Callable[[], Any]]:

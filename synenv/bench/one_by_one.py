@@ -10,7 +10,6 @@ import numpy as np
 from synenv.bench.evaluation import score
 from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Runs, checkpoints
-from synenv.envs import lookup
 from synenv.envs.base import Array
 
 CURVE_POINTS = 20
@@ -61,8 +60,8 @@ def gather(
         outcomes.append(outcome)
         job.advance(1)
     curves, trained = zip(*outcomes, strict=True)
-    return Runs(
-        *(job.name, job.agent, settings, lookup.metric_of(job.env)),
-        *(np.array(job.seeds), np.stack(curves)),
-        lambda index: policy(trained[index], job.seeds[index]),
-    )
+
+    def rebuilt(index: int) -> Any:
+        return policy(trained[index], job.seeds[index])
+
+    return job.runs(settings, np.stack(curves), rebuilt)

@@ -1,12 +1,10 @@
 """Watching a policy act."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice, repeat
 from typing import Any
 
-import gymnasium as gym
-import numpy as np
-
-from synenv.bench.evaluation import HELD_OUT
+from synenv.bench.episodes import HELD_OUT, episode
 from synenv.envs import lookup
 from synenv.files import PathLike, replacing
 
@@ -15,19 +13,15 @@ _GIF_FPS = 25
 
 def frames(policy: Any, env: Any, steps: int, seed: int = 0, every: int = 1) -> Iterator[Any]:
     """What `env` renders at `every`th step, over as many episodes as `steps` takes."""
-    observation, _ = env.reset(seed=HELD_OUT[1] + seed)
-    state, core = None, lookup.native_inside(env)
-    for step in range(steps):
-        action, state = policy.predict(observation, state=state, deterministic=True)
-        if hasattr(policy, "spikes") and core and core.metric == "RMSE":
-            core.monitor.note_network(policy.spikes(state)[0])  # type: ignore[attr-defined]
-        if isinstance(env.action_space, gym.spaces.Discrete):
-            action = np.asarray(action).item()
-        observation, _, terminated, truncated, _ = env.step(action)
-        if step % every == 0:
-            yield env.render()
-        if terminated or truncated:
-            (observation, _), state = env.reset(), None
+    core: Any = lookup.native_inside(env)
+
+    def show_network(state: Any) -> None:
+        if hasattr(policy, "spikes") and core.constants.sensor_count:
+            core.monitor.note_network(policy.spikes(state)[0])
+
+    seeds = chain([HELD_OUT[1] + seed], repeat(None))
+    played = chain.from_iterable(episode(policy, env, each, show_network) for each in seeds)
+    return (env.render() for _ in islice(played, 0, steps, every))
 
 
 def stride(env: Any) -> int:

@@ -1,6 +1,5 @@
 """Figures, drawn without pyplot so that they need no screen and touch no global state."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from synenv.bench import summary
+from synenv.bench.references import reference_for
 from synenv.checks import printable
 from synenv.files import PathLike, replacing
 
@@ -50,12 +50,13 @@ def band(panel: Any, xs: Any, ys: Any, colour: Any) -> Any:
     return panel.plot(at, middle, color=colour, marker="o", markevery=[-1], markersize=3)[0]
 
 
-def learning_curves(tasks: list[tuple[str, Any]], references: Sequence[Any]) -> Figure:
+def learning_curves(tasks: list[tuple[str, Any]]) -> Figure:
     """A row for each task: scores against steps and CPU time, between chance and the oracle."""
     tasks = tasks[:MAX_TASKS]
     figure, axes = grid(len(tasks), 2, (5.4, 3.4), sharey="row")
     colours: dict[str, Any] = {}
-    for (task, task_runs), panels, ends in zip(tasks, axes, references, strict=False):
+    for (task, task_runs), panels in zip(tasks, axes, strict=True):
+        ends = reference_for(task_runs)
         sound = task_runs[task_runs["status"] == "ok"]
         lines = {}
         for name, runs in list(sound.groupby("contender", sort=False))[:MAX_LINES]:

@@ -31,6 +31,11 @@ class _Wired:
         return inputs, None
 
 
+def reference_for(task_runs: Any) -> Reference | None:
+    """Of the task in some rows of the results."""
+    return reference(task_runs["env"].iloc[0], task_runs["env_kwargs"].iloc[0])
+
+
 @cache
 def reference(env_id: str, env_kwargs: str = "{}") -> Reference | None:
     """For our own tasks only: making any other id could import a module that a file names.

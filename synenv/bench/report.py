@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from synenv.bench import plots, results, summary, tables
-from synenv.bench.references import Reference, reference
+from synenv.bench.references import reference_for
 from synenv.bench.statistics import Estimate, interquartile_mean, probability_of_improvement
 from synenv.files import PathLike, replacing
 
@@ -41,15 +41,11 @@ def _bracketed(estimate: Estimate, scale: float = 1, digits: int = 2) -> str:
     return value if np.isnan(estimate.low) else f"{value} [{low}, {high}]"
 
 
-def _reference(runs: Any) -> Reference | None:
-    return reference(runs["env"].iloc[0], runs["env_kwargs"].iloc[0])
-
-
 def _scores(runs: Any) -> dict[str, Any]:
     """Each contender's scores on one task."""
     ran = runs[runs["status"] != "failed"]
     worst = ran["score"].max() if summary.metric_of(runs) == "RMSE" else ran["score"].min()
-    ends = _reference(runs)
+    ends = reference_for(runs)
     if np.isnan(worst):  # every run diverged
         worst = ends.chance if ends else 0.0
     groups = ran.groupby("contender", sort=False)["score"]
@@ -75,7 +71,7 @@ def _across(tasks: list[tuple[str, Any]]) -> dict[str, Any]:
         if scores := _scores(runs):
             every = np.concatenate(list(scores.values()))
             ends = sorted([every.min(), every.max()], reverse=summary.metric_of(runs) == "RMSE")
-            chance, oracle = _reference(runs) or ends
+            chance, oracle = reference_for(runs) or ends
             for name, values in scores.items():
                 normalised.setdefault(name, {})[task] = (values - chance) / ((oracle - chance) or 1)
     found = {}
@@ -100,7 +96,7 @@ def _across(tasks: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _picture(task: str, runs: Any) -> str:
-    figure, png = plots.learning_curves([(task, runs)], [_reference(runs)]), io.BytesIO()
+    figure, png = plots.learning_curves([(task, runs)]), io.BytesIO()
     figure.savefig(png, format="png", dpi=110)
     data = base64.b64encode(png.getvalue()).decode()
     return f'<img alt="Learning curves: medians and quartiles" src="data:image/png;base64,{data}">'
@@ -113,7 +109,7 @@ def write_report(folder: PathLike) -> list[Path]:
         raise ValueError(f"{folder} holds no runs")
     tasks = list(summary.by_task(table))
     found = _across(tasks) | {task: _task_table(runs) for task, runs in tasks}
-    failures = table[table["status"] == "failed"].groupby(["agent", "env", "error"]).size()
+    failures = summary.failures(table)
     if len(failures):
         found["Failed runs"] = failures.reset_index(name="runs").astype(str)
     pictures = {task: _picture(task, runs) for task, runs in tasks[:MOST_COMPARED]}

@@ -34,6 +34,11 @@ def by_task(table: Any) -> Iterator[tuple[str, Any]]:
     yield from (labelled(table).groupby("task", sort=False))
 
 
+def failures(table: Any) -> Any:
+    """How many runs failed, by agent, environment and error."""
+    return table[table["status"] == "failed"].groupby(["agent", "env", "error"]).size()
+
+
 def metric_of(runs: Any) -> str:
     return str(max(runs["metric"])) or "score"  # failed runs have none
 

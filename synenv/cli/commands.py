@@ -40,11 +40,9 @@ def run_list(arguments: Namespace) -> None:
 
 
 def run_train(arguments: Namespace) -> int:
-    agent, options, env_kwargs = (
-        roster.find(arguments.agent),
-        dict(arguments.set),
-        dict(arguments.env_arg),
-    )
+    agent = roster.find(arguments.agent)
+    options = dict(arguments.set)
+    env_kwargs = dict(arguments.env_arg)
     with closing(lookup.make(arguments.env, env_kwargs)) as env:
         agent.settings(env, options)  # so that `--set steps=` and the like are refused by name
     if arguments.save:
@@ -132,7 +130,6 @@ def run_reproduce(arguments: Namespace) -> None:
 
 def run_bench(arguments: Namespace) -> int:
     from synenv.bench import plots
-    from synenv.bench.references import reference
     from synenv.bench.runner import run_suite
 
     with progress_bar(f"suite {arguments.suite}") as progress:
@@ -142,17 +139,17 @@ def run_bench(arguments: Namespace) -> int:
     for task, runs in tasks:
         show(task, summary.summarise(runs))
     say(summary.LEGEND)
-    ends = [reference(*runs.iloc[0][["env", "env_kwargs"]]) for _, runs in tasks[: plots.MAX_TASKS]]
-    picture = plots.save(plots.learning_curves(tasks, ends), arguments.out / "curves.png")
+    picture = plots.save(plots.learning_curves(tasks), arguments.out / "curves.png")
     say(f"Wrote {arguments.out / results.FILE_NAME} and {picture}")
-    failures = table[table["status"] == "failed"].groupby(["agent", "env", "error"]).size()
+    failures = summary.failures(table)
     for (agent, env, error), count in failures.items():
         say(f"synenv: {count} runs of {agent} on {env} failed: {error}", stderr=True)
     return int(len(failures) > 0)
 
 
 def run_tune(arguments: Namespace) -> None:
-    from synenv.bench.tuning import search_space, tune
+    from synenv.bench.search_spaces import search_space
+    from synenv.bench.tuning import tune
 
     env_kwargs, seeds = dict(arguments.env_arg), 2 if arguments.seeds is None else arguments.seeds
     with closing(lookup.make(arguments.env, env_kwargs)) as env:

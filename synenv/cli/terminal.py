@@ -49,10 +49,8 @@ def show(title: str, frame: Any, numbers: bool = True) -> None:
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes each share of the work as it is done."""
     console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        *(BarColumn(), TaskProgressColumn(), TimeElapsedColumn()),
-    )
+    name = TextColumn("{task.description}", markup=False)
+    columns = name, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:

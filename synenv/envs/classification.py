@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from synenv.envs import order, rendering
+from synenv.envs import order, pictures
 from synenv.envs.base import NativeEnv, Observation
 from synenv.envs.task import REWARDS, Task
 
@@ -98,5 +98,5 @@ class ClassificationEnv(NativeEnv):
         if answer is not None:
             reward = REWARDS[answer == self.patterns.labels.item(row)]
             verdict = f"answer: {self.task.classes[answer]}, reward {reward:+.0f}"
-        draw = rendering.as_text if self.render_mode == "ansi" else rendering.as_pixels
+        draw = pictures.as_text if self.render_mode == "ansi" else pictures.as_pixels
         return draw(self.task, self.patterns.inputs[row], verdict)

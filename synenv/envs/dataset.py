@@ -112,10 +112,8 @@ class DatasetEnv(ClassificationEnv):
                 f"y has a single class, {labels[classes[0][0]]!r}: it needs two or more"
             )
         if X_test is None:
-            share, seed = (
-                real("test_size", test_size, 0, 1),
-                whole("split_seed", split_seed, 0, 1 << 62),
-            )
+            share = real("test_size", test_size, 0, 1)
+            seed = whole("split_seed", split_seed, 0, 1 << 62)
             held_out = _stratified(classes[0], share, seed)
             tables, classes = (
                 [both[0][~held_out], both[0][held_out]] for both in (tables, classes)

@@ -74,10 +74,8 @@ class StochasticSynapse(BaseAlgorithm):
         if self.env is not None:
             self.policy.set_env(self._one_env())
         self.policy.env = None
-        self.observation_space, self.action_space = (
-            self.policy.observation_space,
-            self.policy.action_space,
-        )
+        self.observation_space = self.policy.observation_space
+        self.action_space = self.policy.action_space
         self.num_timesteps = self.policy.num_timesteps
         self._setup_model()
 

@@ -95,20 +95,16 @@ class TeamVecEnv(VecEnv):
         self._actions = np.reshape(actions, (len(self.teams), len(self.agents)))
 
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
-        out, step = (
-            self.blank(len(self.teams)),
-            self._step_together if self._relay else self._step_each,
-        )
+        out = self.blank(len(self.teams))
+        step = self._step_together if self._relay else self._step_each
         rewards, terminated, truncated, finals, infos = step(out)
         ended, count = np.logical_or(terminated, truncated), len(self.agents)
         for copy in np.flatnonzero(ended).tolist():
             for info, row in zip(
                 infos[copy * count : (copy + 1) * count], finals[copy], strict=True
             ):
-                info["terminal_observation"], info["TimeLimit.truncated"] = (
-                    row,
-                    not terminated[copy],
-                )
+                info["terminal_observation"] = row
+                info["TimeLimit.truncated"] = not terminated[copy]
         rewards = np.ravel(rewards).astype(np.float32)
         return out.reshape(self.num_envs, -1), rewards, ended.repeat(count), infos
 

@@ -9,8 +9,9 @@ import numpy as np
 from synenv.agents.archive import Arrays
 from synenv.agents.brain import Brain
 from synenv.agents.engine import FINE, GOING, SOLVED, Engine
-from synenv.agents.layered import network
-from synenv.agents.layered.cohort import Blueprint, Cohort, Networks, Table, seed_generators
+from synenv.agents.layered import learning, network
+from synenv.agents.layered.blueprint import Blueprint, Networks, seed_generators
+from synenv.agents.layered.cohort import Cohort, Table
 from synenv.agents.layered.kernels import CONSTANTS, title
 from synenv.agents.layered.layout import BASELINE, LAYER, PAST_X_FIELD, SIGMA, WEIGHTS_FIELD
 from synenv.agents.layered.network import CELL
@@ -59,15 +60,15 @@ def _engine(update: Any, noise: int, delayed: bool) -> Engine:
         activity, how = memory[planes * size :], (noise, 1, c)
         if delayed:
             delay = max(1 - step / c.anneal_steps, 0.0), c.trace, load(state, BASELINE)
-            network.learn(layers, state, memory, activity, how, update, reward, delay, None, False)
+            learning.learn(layers, state, memory, activity, how, update, reward, delay, None, False)
             if ending != GOING:
                 memory[size : planes * size] = 0
         else:
-            network.learn(layers, state, memory, activity, how, update, reward, None, None, False)
+            learning.learn(layers, state, memory, activity, how, update, reward, None, None, False)
         if (step + 1) % c.epoch_steps:
             return False
-        network.end_epoch(state, c)
-        return network.has_solved(state, 0)
+        learning.end_epoch(state, c)
+        return learning.has_solved(state, 0)
 
     name = title(update, noise) + " and traces" * delayed
     return Engine(name, LAYER, CONSTANTS, inlined(act), inlined(recall), inlined(learn))
@@ -90,9 +91,8 @@ class LayeredBrain(Brain):
 
     @property
     def engine(self) -> Engine:  # type: ignore[override]
-        return _engine(
-            self.blueprint.rule.compiled(), self.blueprint.noise, self.blueprint.settings.delayed
-        )
+        blueprint = self.blueprint
+        return _engine(blueprint.rule.compiled(), blueprint.noise, blueprint.settings.delayed)
 
     @property
     def state(self) -> Array:  # type: ignore[override]

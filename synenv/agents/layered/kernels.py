@@ -11,18 +11,8 @@ import numpy as np
 
 from synenv.agents.engine import deal
 from synenv.agents.layered.layout import BIAS_CELLS, LAYER
-from synenv.agents.layered.network import (
-    NOISES,
-    Array,
-    How,
-    add_bias,
-    answer,
-    end_epoch,
-    forward,
-    has_solved,
-    learn,
-    recall,
-)
+from synenv.agents.layered.learning import end_epoch, has_solved, learn
+from synenv.agents.layered.network import NOISES, Array, How, add_bias, answer, forward, recall
 from synenv.agents.layered.settings import scaled
 from synenv.agents.synapses import HARDWARE, is_constrained
 from synenv.envs.task import REWARDS

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from synenv.agents.base import MAX_SYNAPSES, WEIGHT_LIMIT, is_sound
 from synenv.simd.lanes import WIDTH, whole_groups
-from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
+from synenv.simd.random import GENERATOR_WORDS
 
 BIAS_CELLS = 3
 

@@ -15,8 +15,8 @@ from synenv.agents.plus.settings import PlusSettings
 from synenv.envs.base import Array
 from synenv.envs.spaces import Cells
 from synenv.simd.lanes import WIDTH, whole_groups
-from synenv.simd.maths import GENERATOR_WORDS
 from synenv.simd.memory import aligned_zeros
+from synenv.simd.random import GENERATOR_WORDS
 
 
 class _Named(NamedTuple):

@@ -25,8 +25,9 @@ from synenv.agents.plus.network import (
 from synenv.agents.synapses import is_constrained, settle
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, fma
-from synenv.simd.maths import load_generator, normal, store_generator, tanh_of
+from synenv.simd.maths import tanh_of
 from synenv.simd.memory import filled, load, store, total
+from synenv.simd.random import load_generator, normal, store_generator
 
 ACTOR, CRITIC, AVERAGE = range(3)  # the nets of a plan
 # Scalars in the state, after the generator.

@@ -16,8 +16,8 @@ from synenv.agents.synapses import BERNOULLI, GAUSSIAN, transmit
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, Floats, fma
 from synenv.simd.linear import sum_rows, weighted_sum
-from synenv.simd.maths import load_generator, normal, store_generator
 from synenv.simd.memory import filled, load, repeat, store, total
+from synenv.simd.random import load_generator, normal, store_generator
 
 GENERATOR = 0  # its offset in the state
 NOISY, CALM, SUMMED = range(3)  # how it responds; the last is calm, after `sum_tile`

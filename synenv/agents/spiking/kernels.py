@@ -12,8 +12,8 @@ from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
 from synenv.simd.compiler import FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH, fma, whole_groups
 from synenv.simd.linear import weighted_sum
-from synenv.simd.maths import load_generator, normal
 from synenv.simd.memory import aligned_zeros, load, store
+from synenv.simd.random import load_generator, normal
 
 _CUBE = numba.float32[:, :, ::1]
 _MAX_NOISE_BYTES = 4 << 30
@@ -109,10 +109,9 @@ def playing(dynamics: Dynamics) -> Kernel:
             _fill(spikes[t], spiking[counts_at(c.neurons) :])
 
     constants = dynamics.constants_type
-    signature = numba.void(
-        *(constants, BODIES, ROWS, ROWS, numba.int64, numba.int64),
-        *(constants, _CUBE, _CUBE, FLOATS, FLOATS, ROWS, ROWS, ROWS, FLOATS),
-    )
+    task = constants, BODIES, ROWS, ROWS, numba.int64, numba.int64
+    network, recorded = (constants, _CUBE, _CUBE, FLOATS, FLOATS), (ROWS, ROWS, ROWS, FLOATS)
+    signature = numba.void(*task, *network, *recorded)
     return kernel(play, signature, f"an episode of {dynamics.name}")
 
 

@@ -241,9 +241,8 @@ class SpikingPolicy(Policy):
         inputs, spikes, means, rewards = self._blank_record()
         observation, _ = self.env.reset(**self._first_reset(int(self.neurons.state["episodes"])))
         for t in range(len(rewards)):
-            action = self._think(
-                self.cells.encode_finite(observation)[0], memories, noise[t], inputs[t]
-            )[0]
+            seen = self.cells.encode_finite(observation)[0]
+            action = self._think(seen, memories, noise[t], inputs[t])[0]
             observation, rewards[t], terminated, truncated, info = self.env.step(action)
             if not np.isfinite(rewards[t]):
                 raise ValueError(f"the reward {rewards[t]} is not finite")
@@ -253,7 +252,6 @@ class SpikingPolicy(Policy):
                 spikes[t], means[t] = info["spikes"], info["mean_spikes"]
             if terminated or truncated:
                 break
-        inputs[t + 1, : self.cells.inputs] = self.cells.encode_finite(observation)[
-            0
-        ]  # for the critic
+        final = self.cells.encode_finite(observation)[0]
+        inputs[t + 1, : self.cells.inputs] = final  # for the critic
         return Record(inputs[: t + 2], spikes[: t + 1], means[: t + 1], rewards[: t + 1])

@@ -61,10 +61,8 @@ class SpikeTrace(Neurons):
         super().__init__(constants, settings, which, seed)
         sensors, s, state = 2 * constants.sensor_count, settings, self.state
         is_inner = np.arange(constants.neurons) >= constants.motor_neurons
-        inner, from_inner = (
-            is_inner[which],
-            np.r_[np.zeros(sensors, bool), is_inner, is_inner][:, None],
-        )
+        inner = is_inner[which]
+        from_inner = np.r_[np.zeros(sensors, bool), is_inner, is_inner][:, None]
         from_network = np.arange(len(self.wiring))[:, None] >= sensors
         inner_rates = np.where(from_network, s.lateral_rate, s.inner_rate)
         motor_rates = np.where(from_inner, s.readout_rate, np.where(from_network, s.motor_rate, 1))

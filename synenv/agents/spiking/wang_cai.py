@@ -51,9 +51,8 @@ class WangCai(Neurons):
         sampling = (s.sampling == "all") | (self.which == episode % self.constants.neurons)
         spread = s.sigma * (self.wiring & self.is_fast & sampling)
         stream = np.random.default_rng([self.seed, 2, episode, self.which[0]])
-        self._noise = wandering_noise(
-            spread, s.alpha, self.constants.episode_steps, stream
-        )  # Eq. 1
+        steps = self.constants.episode_steps
+        self._noise = wandering_noise(spread, s.alpha, steps, stream)  # Eq. 1
         return self._noise
 
     def _weighted_noise(self, values: Array) -> Array:

@@ -19,11 +19,13 @@ _WEIGHT_STEPS_PER_CALL = 2_000_000
 
 @dataclass(frozen=True)
 class SupervisedSettings(Checked):
-    """Attributes:
-    eta: The learning rate; for Alopex, the size of a move.
-    decay: Weight decay.
-    perturbation: The step of the finite differences of WP and SWNP.
-    max_steps: Patterns shown by default.
+    """The defaults are those for the MONK's problems.
+
+    Attributes:
+        eta: The learning rate; for Alopex, the size of a move.
+        decay: Weight decay.
+        perturbation: The step of the finite differences of WP and SWNP.
+        max_steps: Patterns shown by default.
     """
 
     hidden: tuple[int, ...] = (3,)
@@ -127,11 +129,9 @@ class SupervisedPolicy(Policy):
 
     def _loop(self) -> Loop:
         patterns, epochs = _patterns(self.env), methods.compiled(self._method)
-        count, size, key = (
-            len(patterns),
-            len(self._weights),
-            np.array([key_of(self.seed)], np.uint32),
-        )
+        count = len(patterns)
+        size = len(self._weights)
+        key = np.array([key_of(self.seed)], np.uint32)
         draws = size * {methods.alopex: 1, methods.summed_perturbation: count}.get(self._method, 0)
         whole("rows times weights, for this method,", draws, 0, 1 << 30)
 

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from synenv.agents import DivergedError, SpikingPolicy
-from synenv.agents.layered.cohort import Blueprint
+from synenv.agents.layered.blueprint import Blueprint
 from synenv.agents.rules import Rule
 from synenv.bench import in_lanes
 from synenv.bench.agents.base import Agent
@@ -42,10 +42,8 @@ class PolicyAgent(Agent):
     def _in_lanes(self, env: Any, options: dict[str, Any]) -> Blueprint | None:
         if not isinstance(self.rule, Rule) or not lookup.plain_classification(env):
             return None
-        settings, cells = (
-            self.policy.resolve(env, self.rule, options),
-            Cells(*lookup.spaces_of(env)),
-        )
+        settings = self.policy.resolve(env, self.rule, options)
+        cells = Cells(*lookup.spaces_of(env))
         return (
             None
             if settings.delayed

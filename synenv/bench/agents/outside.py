@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from synenv.agents.base import DEFAULT_STEPS
 from synenv.bench.agents.base import Agent
 from synenv.bench.job import Job
 from synenv.bench.one_by_one import Outcome, Recorder, gather
 from synenv.bench.runs import Runs
 from synenv.checks import all_of
-
-DEFAULT_STEPS = 100_000
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ class Request:
 
         with quietly():
             return train(
-                *(env, agent, self.seeds or seeds),
+                env,
+                agent,
+                self.seeds or seeds,
                 workers=self.workers,
                 progress=lambda done: self.progress(done * share),
                 **options,

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from synenv.bench import plots, summary
-from synenv.bench.evaluation import HELD_OUT, evaluate
+from synenv.bench.episodes import HELD_OUT, episode
+from synenv.bench.evaluation import evaluate
 from synenv.bench.reproduce import Exhibit, Request
 
 TASK = "MechanicalArm-v0"
@@ -26,12 +27,7 @@ DRAWN = ("wang-cai", "spike-trace")
 
 
 def _track(panel: Any, policy: Any, title: str) -> None:
-    env, state, infos, truncated = gym.make(TASK), None, [], False
-    observation, _ = env.reset(seed=HELD_OUT[1])
-    while not truncated:
-        action, state = policy.predict(observation, state, deterministic=True)
-        observation, _, _, truncated, info = env.step(action)
-        infos.append(info)
+    infos = [step.info for step in episode(policy, gym.make(TASK), HELD_OUT[1])]
     for name in ("angle", "target"):
         panel.plot(np.arange(len(infos)) / 100, [info[name] for info in infos], label=name)
     panel.set(title=title, xlabel="seconds", ylabel="degrees", ylim=(-72, 72))

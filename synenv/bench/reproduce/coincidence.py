@@ -7,7 +7,7 @@ import pandas as pd
 
 from synenv.agents import SpikingPolicy
 from synenv.bench import plots, summary
-from synenv.bench.evaluation import HELD_OUT
+from synenv.bench.episodes import HELD_OUT
 from synenv.bench.reproduce import Exhibit, Request
 from synenv.envs.base import Array
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from synenv.envs.base import Array
-from synenv.envs.rendering import ACTIVE, IDLE, INK, Pixels
+from synenv.envs.pictures import ACTIVE, IDLE, INK, Pixels
 from synenv.envs.spiking.simulator import TIME, Simulator
 
 SPAN = 200  # steps shown

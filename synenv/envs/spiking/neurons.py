@@ -12,8 +12,8 @@ import numpy as np
 from synenv.checks import Checked
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, whole_groups
-from synenv.simd.maths import GENERATOR_WORDS, load_generator, store_generator, uniform
 from synenv.simd.memory import filled, load, store
+from synenv.simd.random import GENERATOR_WORDS, load_generator, store_generator, uniform
 
 MEANS = GENERATOR_WORDS * WIDTH
 MAX_INPUT = 100.0  # the bound of a neuron's action, far past where its rate saturates

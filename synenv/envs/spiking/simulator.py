@@ -11,8 +11,8 @@ import numpy as np
 from synenv.envs.base import Array
 from synenv.envs.spiking.neurons import MEANS, SpikingConstants, counts_at, work_size
 from synenv.simd.compiler import BITS, FLOATS, INTEGERS, ROWS, TABLE, inlined, kernel
-from synenv.simd.maths import seed_generator
 from synenv.simd.memory import aligned_zeros
+from synenv.simd.random import seed_generator
 
 TIME = 0  # the first number of every body: steps since the episode began
 

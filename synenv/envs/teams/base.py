@@ -121,14 +121,13 @@ class Team(Rendered, ParallelEnv):  # type: ignore[misc]
             values = np.array(actions)
         except ValueError:
             return None
-        if values.size != len(actions) or values.dtype.kind not in (
-            "biu" if self.binary else "iuf"
-        ):
+        kinds = "biu" if self.binary else "iuf"
+        if values.size != len(actions) or values.dtype.kind not in kinds:
             return None
         values = values.astype(np.float32).ravel()
         if self.binary:
             values = 2 * values - 1
-        return values if np.abs(values).max() <= self._bound else None
+        return values if np.count_nonzero(np.abs(values) <= self._bound) == len(values) else None
 
     def _view(self) -> tuple[dict[str, Array], dict[str, Any]]:
         if self.render_mode == "human":

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 import numpy as np
 
 from synenv.envs.base import Array
-from synenv.envs.rendering import IDLE, INK, Pixels
+from synenv.envs.pictures import IDLE, INK, Pixels
 
 _MOST_SHOWN = 32  # cells of a layer
 _POSITIVE, _NEGATIVE, _TURN = np.array([37, 99, 235]), np.array([234, 88, 12]), "#fef3c7"

@@ -160,9 +160,9 @@ class LayeredTeam(Team):
     def infos(self, turn: int, success: bool) -> list[dict[str, Any]]:
         infos: list[dict[str, Any]] = []
         for layer, agents in enumerate(self.layers):
-            info = {"active": layer == turn} | (
-                {"is_success": success} if self.reports_success else {}
-            )
+            info = {"active": layer == turn}
+            if self.reports_success:
+                info["is_success"] = success
             infos += [info.copy() for _ in agents]
         return infos
 

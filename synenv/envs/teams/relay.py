@@ -26,10 +26,8 @@ class Relay:
         team.emit(self.activity, self.turn, self._values(actions[:, team.agents_of(self.turn)]))
         self.turn = (self.turn + 1) % len(team.layers)
         if self.turn:
-            going, infos = (
-                (False,) * copies,
-                [i.copy() for i in team.infos(self.turn, False) * copies],
-            )
+            going = (False,) * copies
+            infos = [i.copy() for i in team.infos(self.turn, False) * copies]
             return np.zeros(actions.shape), going, going, self.activity, infos
         outcomes = (
             env.step(a) for env, a in zip(self.envs, team.decide(self.activity), strict=True)

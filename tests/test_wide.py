@@ -1,0 +1,77 @@
+"""What only large networks and batches reach must give the same bits as the plain way."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import same_weights
+
+import synenv
+from synenv.agents import StochasticSynapsePolicy
+from synenv.agents.layered.blueprint import Networks
+from synenv.agents.layered.cohort import Cohort
+
+
+def wide_task(classes, columns=203):
+    rows = np.random.default_rng(columns).normal(size=(90, columns))
+    return gym.make("Dataset-v0", X=rows, y=rows[:, :classes].argmax(axis=1))
+
+
+@pytest.mark.parametrize("rule", ["A2", "B1"])
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (2, {"hidden": 3}),
+        (5, {"hidden": ()}),
+        (3, {"hidden": (7, 2), "skip": True}),
+        (2, {"hidden": 3, "levels": 256, "stuck": 0.2}),
+    ],
+)
+def test_every_size_of_block_learns_what_single_steps_do(rule, classes, options):
+    env, widths = wide_task(classes), set()
+    stepwise = StochasticSynapsePolicy(gym.Wrapper(env), rule, 0, **options).learn(301)
+    for seeds in (1, 3, 4, 16):
+        runs = synenv.train(env, rule, range(seeds - 1, -1, -1), 301, 1, **options)
+        assert same_weights(runs.policy(-1), stepwise)
+        assert runs.scores[-1] == synenv.evaluate(stepwise, env).score
+        widths.add(stepwise.brain.blueprint.fastest_layout(seeds).seeds)
+    assert widths == {1, 4, 16}
+
+
+@pytest.mark.parametrize("rule", ["A2", "A+"])
+@pytest.mark.parametrize("rows", [2, 5, 16, 35])
+def test_a_batch_gets_the_answers_of_its_rows(rule, rows):
+    env = gym.Env()
+    env.observation_space, env.action_space = (gym.spaces.Box(-1, 1, (n,)) for n in (39, 3))
+    policy = StochasticSynapsePolicy(env, rule, 0, hidden=37)
+    random = np.random.default_rng(rows)
+    arrays = policy.brain.stored()
+    for name in arrays.keys() & {"average_output", "variances"}:  # A+ starts with these at 0
+        arrays[name] = random.uniform(0.01, 0.02, arrays[name].shape).astype(np.float32)
+    policy.restore(arrays)
+    batch = random.uniform(-1, 1, (rows, 39))
+    together = policy.predict(batch, deterministic=True)[0]
+    assert np.array_equal(together, [policy.predict(row, deterministic=True)[0] for row in batch])
+    assert len(np.unique(together)) == together.size
+
+
+def test_threads_may_share_a_policy():
+    env = wide_task(5)
+    policy = StochasticSynapsePolicy(env, seed=0).learn(2_000)
+    batches = [np.tile(np.roll(env.patterns.inputs, i, 0), (20, 1)) for i in range(40)]
+
+    def answer(batch):
+        return policy.predict(batch, deterministic=True)[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(list(pool.map(answer, batches)), list(map(answer, batches)))
+
+
+def test_one_seeds_divergence_is_not_laid_on_its_block():
+    blueprint = StochasticSynapsePolicy("Monk1-v0", "A2", 0).brain.blueprint
+    for seeds in (4, 16, 35):
+        networks = Networks.newborn(blueprint, range(seeds))
+        hidden, output = blueprint.weights_of(networks)
+        hidden[1, 2, 5], output[seeds - 1, 0, 0] = np.nan, -1e8
+        assert np.flatnonzero(Cohort(blueprint, networks).diverged()).tolist() == [1, seeds - 1]
