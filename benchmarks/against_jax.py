@@ -6,7 +6,7 @@ import math
 import jax
 import jax_rules
 from tasks import BY_INPUTS, maker
-from timing import comparison, rate, report, seconds
+from timing import comparison, rate, report, seconds, training_rate
 
 import synenv
 
@@ -16,15 +16,6 @@ TARGETS = {(17, 3, 256): 10, (17, 3, 1): 4}  # by inputs, hidden cells and seeds
 MOST_WEIGHTS = {"A2": 25_000_000, "B1": 1_500_000}
 WEIGHT_UPDATES = {"A2": 4e9, "B1": 1e9}  # in one of our runs
 SHORTEST, LONGEST = 2_000, 1_690_000  # steps; the second is the paper's run
-
-
-def in_synenv(env, rule, seeds, steps, workers=1, **options):
-    """A whole call: making the networks, learning curves and all."""
-    synenv.train(env, rule, seeds, 1, workers, **options)
-    once = (
-        seconds(lambda: synenv.train(env, rule, seeds, steps, workers, **options)) for _ in "12"
-    )
-    return seeds * steps / min(once)
 
 
 def in_jax(env, rule, seeds, hidden, steps):
@@ -58,7 +49,7 @@ def comparisons(rule):
             steps = min(max(SHORTEST, int(WEIGHT_UPDATES[rule] / weights)), LONGEST)
             yield comparison(
                 f"{rule} {inputs}-{hidden}-1, {seeds:,} seeds",
-                in_synenv(env, rule, seeds, steps, hidden=hidden),
+                training_rate(env, rule, seeds, steps, hidden=hidden),
                 in_jax(env, rule, seeds, hidden, steps / 50),
                 TARGETS.get((inputs, hidden, seeds), 2),
             )

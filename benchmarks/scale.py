@@ -3,8 +3,7 @@
 import resource
 import tempfile
 
-from against_jax import in_synenv
-from timing import comparison, report, seconds
+from timing import comparison, report, seconds, training_rate
 
 import synenv
 from synenv.bench.report import write_report
@@ -23,10 +22,10 @@ def run():
     print(f"256 seeds of the paper's run on MONK 2 peak at {megabytes:.0f} MB\n")
 
     synenv.register_rule("mine")(_own_a2)
-    two, one = (in_synenv(TASK, "A2", 256, 500_000, workers) for workers in (2, 1))
+    two, one = (training_rate(TASK, "A2", 256, 500_000, workers) for workers in (2, 1))
     rows = [
         comparison("two workers, one", two, one, 1.7),
-        comparison("a user's A2, ours", in_synenv(TASK, "mine", 256, 500_000), one, 0.8),
+        comparison("a user's A2, ours", training_rate(TASK, "mine", 256, 500_000), one, 0.8),
     ]
     report("A2 on MONK 2, 256 seeds, steps a second", rows)
 

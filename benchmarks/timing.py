@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 
+import synenv
 from synenv.cli.terminal import show
 
 
@@ -51,6 +52,15 @@ def calls(function):
             function()
 
     return steady_rate(work, duration=0.1)
+
+
+def training_rate(env, rule, seeds, steps, workers=1, **options):
+    """Steps a second of a whole `synenv.train`: making the networks, learning curves and all."""
+    synenv.train(env, rule, seeds, 1, workers, **options)
+    once = (
+        seconds(lambda: synenv.train(env, rule, seeds, steps, workers, **options)) for _ in "12"
+    )
+    return seeds * steps / min(once)
 
 
 def comparison(case, ours, theirs, target=2):
