@@ -8,7 +8,7 @@ import pytest
 from helpers import same_weights
 
 import synenv
-from synenv.agents import StochasticSynapsePolicy
+from synenv.agents import SpikingPolicy, StochasticSynapsePolicy
 from synenv.agents.layered.blueprint import Networks
 from synenv.agents.layered.cohort import Cohort
 
@@ -54,6 +54,34 @@ def test_a_batch_gets_the_answers_of_its_rows(rule, rows):
     together = policy.predict(batch, deterministic=True)[0]
     assert np.array_equal(together, [policy.predict(row, deterministic=True)[0] for row in batch])
     assert len(np.unique(together)) == together.size
+
+
+@pytest.mark.parametrize("rows", [2, 17, 35])
+@pytest.mark.parametrize("task", ["Coincidence-v0", "MechanicalArm-v0"])
+def test_a_batch_of_spiking_networks_steps_as_each_would(task, rows):
+    policy = SpikingPolicy(task, seed=0, init_std=0.3, bias=1.0)
+    batch = np.random.default_rng(rows).random((rows, policy.cells.inputs), np.float32)
+    _, before = policy.predict(batch)
+    actions, after = policy.predict(batch, before)
+    for row in range(rows):
+        action, state = policy.predict(batch[row], before[row : row + 1])
+        assert np.array_equal(action, actions[row])
+        assert state.tobytes() == after[row].tobytes()
+
+
+@pytest.mark.parametrize("shape", [(6, 40), (7, 40), (20_001, 60)])
+def test_columns_fitted_together_get_their_own_statistics(shape):
+    """To the last bit, or stored policies would no longer match their datasets."""
+    random = np.random.default_rng(0)
+    rows = random.normal(3, 7, shape)
+    rows[2:, ::2][random.random(shape)[2:, ::2] < 0.3] = np.nan
+    labels = np.arange(len(rows)) % 2
+    env = gym.make("Dataset-v0", X=rows, y=labels, X_test=rows[:1], y_test=labels[:1])
+    for column, values in zip(env.encoder.columns, rows.T, strict=True):
+        filled = np.nan_to_num(values, nan=np.nanmedian(values))
+        assert column.flags_missing == np.isnan(values).any()
+        assert column.fill == np.nanmedian(values)
+        assert (column.mean, column.deviation) == (filled.mean(), filled.std())
 
 
 def test_threads_may_share_a_policy():

@@ -1,7 +1,8 @@
 """Turning a table's rows into observations. It is plain data, so a policy file can hold it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,11 +11,10 @@ from synenv.envs.base import Array
 LIMIT = 10.0  # standard deviations, past which a value is clipped
 MAX_CATEGORIES = 100
 MAX_VALUES = 2_000_000_000
-_VALUES_AT_ONCE = 1 << 16
+_VALUES_AT_ONCE, _VALUES_TO_FIT = 1 << 16, 1 << 20
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """How one column is encoded.
 
     Attributes:
@@ -34,28 +34,38 @@ class Column:
     def width(self) -> int:
         return (1 if self.categories is None else len(self.categories)) + self.flags_missing
 
-    @classmethod
-    def fit(cls, name: str, values: Any) -> "Column":
-        values, missing = values.infer_objects(), bool(values.isna().any())
-        if not _holds_numbers(name, values):
-            codes, texts = _as_categories(values)
-            counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-            commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
-            return cls(name, missing, sorted({texts[code] for code in commonest}))
-        numbers = _as_numbers(values)
-        known = numbers[~np.isnan(numbers)]
-        fill = float(np.median(known)) if len(known) else 0.0
-        filled = np.nan_to_num(numbers, nan=fill) if missing else known
-        # A constant column tells nothing, whatever it holds later.
-        deviation = float(filled.std()) if filled.min() < filled.max() else np.inf
-        return cls(name, missing, None, fill, float(filled.mean()), deviation)
-
     def one_hot(self, values: Any, out: Array) -> None:
         codes, texts = _as_categories(values)
         places = {text: place for place, text in enumerate(self.categories or ())}
         hot = np.array([*(places.get(text, -1) for text in texts), -1])[codes]
         out[:] = -1
         out[hot >= 0, hot[hot >= 0]] = 1
+
+
+def _fit_categories(values: Any) -> Column:
+    codes, texts = _as_categories(values)
+    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+    commonest = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+    return Column(values.name, bool((codes < 0).any()), sorted({texts[code] for code in commonest}))
+
+
+def _fit_numbers(table: Any) -> Iterator[Column]:
+    """A few columns at a time, each summed as if it were alone."""
+    width = 1 + _VALUES_TO_FIT // len(table)
+    for first in range(0, table.shape[1], width):
+        part = table.iloc[:, first : first + width]
+        numbers = np.array(_as_numbers(part).T, order="C")
+        missing = np.isnan(numbers)
+        known = len(table) - np.count_nonzero(missing, axis=1, keepdims=True)
+        # Sorting puts NaN last, and is many times as fast as np.nanmedian.
+        middles = np.take_along_axis(np.sort(numbers), np.c_[(known - 1) // 2, known // 2], 1)
+        fill = np.nan_to_num(middles.mean(axis=1))
+        np.copyto(numbers, fill[:, None], where=missing)
+        # A constant column tells nothing, whatever it holds later.
+        deviation = np.where(np.ptp(numbers, axis=1) > 0, numbers.std(axis=1), np.inf)
+        fields = part.columns, missing.any(axis=1), fill, numbers.mean(axis=1), deviation
+        for name, flags, *statistics in zip(*(field.tolist() for field in fields), strict=True):
+            yield Column(name, flags, None, *statistics)
 
 
 def _standardise(columns: list[Column], table: Any, places: Array, out: Array) -> None:
@@ -131,13 +141,17 @@ class Encoder:
 
     @classmethod
     def fit(cls, table: Any, labels: list[Any]) -> "Encoder":
-        return cls([Column.fit(name, values) for name, values in table.items()], labels)
+        table = table.infer_objects()
+        fitted = {
+            name: _fit_categories(table[name])
+            for name, dtype in table.dtypes.items()
+            if dtype.kind not in "biuf" and not _holds_numbers(name, table[name])
+        }
+        fitted |= {column.name: column for column in _fit_numbers(table.drop(columns=[*fitted]))}
+        return cls([fitted[name] for name in table.columns.tolist()], labels)
 
     def as_data(self) -> dict[str, Any]:
-        return {
-            "columns": [dict(vars(column)) for column in self.columns],
-            "labels": self.labels[:],
-        }
+        return {"columns": [column._asdict() for column in self.columns], "labels": self.labels[:]}
 
     def __deepcopy__(self, memo: Any) -> "Encoder":
         return self  # nothing in it changes, and it can have thousands of columns

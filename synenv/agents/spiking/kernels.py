@@ -11,7 +11,7 @@ from synenv.envs.spiking.neurons import MAX_INPUT, MEANS, counts_at, generator_w
 from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
 from synenv.simd.compiler import FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH, fma, whole_groups
-from synenv.simd.linear import weighted_sum
+from synenv.simd.linear import TILE, sum_rows, weighted_sum
 from synenv.simd.memory import aligned_zeros, load, store
 from synenv.simd.random import load_generator, normal
 
@@ -43,34 +43,58 @@ def _gather(observation: Any, traces: Any, inputs: Any) -> None:
 
 
 @inlined
+def _drive(weights: Any, group: int, summed: Any, noise: Any, inputs: Any, memory: Any) -> None:
+    """Add the bias and any noise to a group's `summed` inputs, and hand them to its neurons."""
+    drive = summed + load(weights[group], (weights.shape[1] - 1) * WIDTH)
+    if len(noise):
+        drive += weighted_sum(noise, group * WIDTH, noise.shape[1], inputs)
+    store(memory, MEANS + group * WIDTH, np.minimum(np.maximum(drive, -MAX_INPUT), MAX_INPUT))
+
+
+@inlined
 def _think(
     innervate: Any, c: Any, weights: Any, noise: Any, inputs: Any, memory: Any, action: Any
 ) -> None:
     """One step. `memory` is the network's work array and then its traces; `noise` may be empty."""
     for group in range(len(weights)):
-        own = weights[group]
-        drive = weighted_sum(own, 0, WIDTH, inputs) + load(own, len(inputs) * WIDTH)
-        if len(noise):
-            drive += weighted_sum(noise, group * WIDTH, c.neurons, inputs)
-        store(memory, MEANS + group * WIDTH, np.minimum(np.maximum(drive, -MAX_INPUT), MAX_INPUT))
+        _drive(
+            weights, group, weighted_sum(weights[group], 0, WIDTH, inputs), noise, inputs, memory
+        )
     innervate(c, memory, memory[len(memory) - 2 * c.neurons :], action)
 
 
 @cache
 def thinking(dynamics: Dynamics) -> Kernel:
-    """One step for each of a batch of networks that share their weights."""
+    """One step for each of a batch of networks that share their weights.
+
+    A row of `tile` is a network's inputs, then room for a group's sums. A batch of one needs only
+    the inputs, which it leaves there.
+    """
     innervate = dynamics.innervate
 
     def think(
-        record: Any, weights: Any, noise: Any, seen: Any, inputs: Any, memories: Any, actions: Any
+        record: Any, weights: Any, noise: Any, seen: Any, tile: Any, memories: Any, actions: Any
     ) -> None:
-        c = record[0]
-        for row in range(len(seen)):
-            memory = memories[row]
-            _gather(seen[row], memory[len(memory) - 2 * c.neurons :], inputs)
-            _think(innervate, c, weights, noise, inputs, memory, actions[row])
+        c, sources = record[0], weights.shape[1] - 1
+        traces = memories.shape[1] - 2 * c.neurons
+        for first in range(0, len(seen), TILE):
+            rows = min(TILE, len(seen) - first)
+            for i in range(rows):
+                _gather(seen[first + i], memories[first + i][traces:], tile[i][:sources])
+            for group in range(len(weights)):
+                if rows > 1:
+                    sum_rows(weights[group], 0, sources, tile, rows, 0, sources, 1)
+                for i in range(rows):
+                    inputs = tile[i][:sources]
+                    if rows > 1:
+                        summed = load(tile[i], sources)
+                    else:
+                        summed = weighted_sum(weights[group], 0, WIDTH, inputs)
+                    _drive(weights, group, summed, noise, inputs, memories[first + i])
+            for row in range(first, first + rows):
+                innervate(c, memories[row], memories[row][traces:], actions[row])
 
-    signature = numba.void(dynamics.constants_type, _CUBE, ROWS, TABLE, FLOATS, ROWS, ROWS)
+    signature = numba.void(dynamics.constants_type, _CUBE, ROWS, TABLE, ROWS, ROWS, ROWS)
     return kernel(think, signature, f"the spiking network of {dynamics.name}")
 
 

@@ -22,6 +22,8 @@ from synenv.envs.spiking.arm import ArmEnv
 from synenv.envs.spiking.coincidence import CoincidenceEnv
 from synenv.envs.spiking.neurons import MEANS, counts_at, generator_words, work_size
 from synenv.envs.spiking.views import SpikingEnv
+from synenv.simd.lanes import WIDTH
+from synenv.simd.linear import TILE
 from synenv.simd.memory import aligned_zeros
 
 _TASKS: dict[str, type[SpikingEnv]] = {task.id: task for task in (CoincidenceEnv, ArmEnv)}
@@ -165,13 +167,14 @@ class SpikingPolicy(Policy):
             if episode_start is not None:
                 memories[np.reshape(episode_start, -1).astype(bool), MEANS:] = 0
         noise = np.zeros((0, self.constants.neurons), np.float32)
-        actions = self._think(seen, memories, noise, np.empty(self._sources, np.float32))
+        tile = np.zeros((TILE if len(seen) > 1 else 1, self._sources + WIDTH), np.float32)
+        actions = self._think(seen, memories, noise, tile)
         return (actions if batched else actions[0]), memories
 
-    def _think(self, seen: Array, memories: Array, noise: Array, inputs: Array) -> Array:
+    def _think(self, seen: Array, memories: Array, noise: Array, tile: Array) -> Array:
         actions = np.empty((len(seen), self.cells.outputs), np.float32)
         think = kernels.thinking(self._dynamics)
-        think(self._record, self._weights(), noise, seen, inputs, memories, actions)
+        think(self._record, self._weights(), noise, seen, tile, memories, actions)
         return actions
 
     def simulate(self, episodes: int, seed: int = 0) -> Record:
@@ -242,7 +245,7 @@ class SpikingPolicy(Policy):
         observation, _ = self.env.reset(**self._first_reset(int(self.neurons.state["episodes"])))
         for t in range(len(rewards)):
             seen = self.cells.encode_finite(observation)[0]
-            action = self._think(seen, memories, noise[t], inputs[t])[0]
+            action = self._think(seen, memories, noise[t], inputs[t : t + 1])[0]
             observation, rewards[t], terminated, truncated, info = self.env.step(action)
             if not np.isfinite(rewards[t]):
                 raise ValueError(f"the reward {rewards[t]} is not finite")
