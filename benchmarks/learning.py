@@ -66,7 +66,7 @@ def by_size():
             yield comparison(f"{name}: learn", by_learn(env, "A+", hidden=hidden), ppo)
             for seeds in (1, 20, 1024) if (inputs, hidden) == (17, 64) else (1,):
                 ours = by_train(env, "A+", seeds, hidden=hidden)
-                yield comparison(f"{name}: train, {seeds:,} seeds", ours, ppo)
+                yield comparison(f"{name}: train, seeds={seeds}", ours, ppo)
 
 
 def in_teams():

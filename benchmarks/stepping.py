@@ -101,7 +101,7 @@ def vectors():
         for task in TASKS:
             ours = vector(maker(task, gym.make_vec)(num_envs=copies))
             target = 3 if copies == 1024 and task not in SPIKING else 2
-            yield comparison(f"{task}, {copies:,} copies", ours, peers[_peer_of(task)], target)
+            yield comparison(f"{task}, {copies:,} at once", ours, peers[_peer_of(task)], target)
 
 
 def teams(timed, make, peer):

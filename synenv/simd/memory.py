@@ -10,7 +10,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from synenv.simd.lanes import BITS, FLOATS, WIDTH, Lanes, define, shuffle, widen
+from synenv.simd.lanes import BITS, FLOATS, MASK, WIDTH, Lanes, define, shuffle, widen
 
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 _CACHE_LINE = 64
@@ -107,6 +107,15 @@ def first_lane(typing: Any, lanes: Any) -> Any:
         return builder.extract_element(values[0], ir.IntType(32)(0))
 
     return lanes.element(lanes), emit
+
+
+@_intrinsic
+def any_lane(typing: Any, mask: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(MASK), emit
 
 
 @_intrinsic

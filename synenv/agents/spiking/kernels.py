@@ -12,7 +12,7 @@ from synenv.envs.spiking.simulator import BODIES, Dynamics, begin
 from synenv.simd.compiler import FLOATS, ROWS, TABLE, Kernel, inlined, kernel
 from synenv.simd.lanes import WIDTH, fma, whole_groups
 from synenv.simd.linear import TILE, sum_rows, weighted_sum
-from synenv.simd.memory import aligned_zeros, load, store
+from synenv.simd.memory import aligned_zeros, any_lane, load, store
 from synenv.simd.random import load_generator, normal
 
 _CUBE = numba.float32[:, :, ::1]
@@ -165,7 +165,7 @@ def _wandering() -> Kernel:
             for j in range(0, size, WIDTH):
                 scale = load(spread, j)
                 value = scale
-                if _any(spread, j):
+                if any_lane(scale != 0):
                     xi, generator = normal(generator)
                     value = scale * xi
                     if t:
@@ -174,14 +174,6 @@ def _wandering() -> Kernel:
 
     signature = numba.void(FLOATS, FLOATS, numba.int64, numba.int64, numba.float64, FLOATS)
     return kernel(wander, signature, "weight noise")
-
-
-@inlined
-def _any(values: Any, at: int) -> Any:
-    found = False
-    for lane in range(WIDTH):
-        found |= values[at + lane] != 0
-    return found
 
 
 def wandering_noise(spread: Array, alpha: float, steps: int, random: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from synenv.checks import Checked
 from synenv.simd.compiler import inlined
 from synenv.simd.lanes import WIDTH, whole_groups
-from synenv.simd.memory import filled, load, store
+from synenv.simd.memory import any_lane, filled, load, store
 from synenv.simd.random import GENERATOR_WORDS, load_generator, store_generator, uniform
 
 MEANS = GENERATOR_WORDS * WIDTH
@@ -116,6 +116,8 @@ def draw_counts(work: Any, cells: int, most: int) -> None:
             mass = np.where(mass > _NEGLIGIBLE, mass, 0.0)
             count += (left > 0) & (mass > 0)
             left -= mass
+            if spikes % 4 == 0 and not any_lane(left > 0):  # asked seldom, so easy to predict
+                break
         store(work, counts_at(cells) + at, count)
     store_generator(work, 0, generator)
 

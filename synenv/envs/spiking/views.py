@@ -103,7 +103,8 @@ class SpikingVectorEnv(NativeVectorEnv[SpikingEnv]):
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         simulator, mode, finals = self.simulator, self.autoreset_mode, {}
-        over = self._over()
+        terminated = ~self._everyone
+        over = terminated if mode is AutoresetMode.SAME_STEP else self._over()
         if not len(self._keys) or (mode is AutoresetMode.DISABLED and over.any()):
             raise gym.error.ResetNeeded("a copy has no open episode: call reset() before step()")
         simulator.step(_as_actions(actions, self.action_space.shape or ()), self.single.bound)
@@ -114,7 +115,7 @@ class SpikingVectorEnv(NativeVectorEnv[SpikingEnv]):
         if np.count_nonzero(over):  # a fifth of the cost of any()
             simulator.start(over, self._keys)
         observations, info = self._observe(self._everyone), self._info(self._everyone) | finals
-        return observations, simulator.rewards.copy(), ~self._everyone, truncated, info
+        return observations, simulator.rewards.copy(), terminated, truncated, info
 
     def _over(self) -> Array:
         return self.simulator.bodies[:, TIME] >= self.single.constants.episode_steps  # type: ignore[no-any-return]
