@@ -1,6 +1,5 @@
 """Training one seed at a time, with the seeds spread over the cores."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +10,7 @@ from synenv.bench.evaluation import score
 from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Runs, checkpoints
 from synenv.envs.base import Array
+from synenv.simd.compiler import running_time
 
 CURVE_POINTS = 20
 CURVE_EPISODES = 10  # before the last point, which gets `evaluate`'s default
@@ -19,12 +19,12 @@ Outcome = tuple[Array, Any]  # a learning curve, and what rebuilds the trained p
 
 
 class Recorder:
-    """Measures a learning curve, with the clock stopped while it scores."""
+    """Measures a learning curve, with the clock stopped while it scores or compiles."""
 
     def __init__(self, env: Any, split: str, last: int) -> None:
         self.env, self.split, self.marks = env, split, checkpoints(last, CURVE_POINTS)
         self.curve = np.zeros(len(self.marks), POINT)
-        self._point, self._seconds, self._since = 0, 0.0, time.thread_time()
+        self._point, self._seconds, self._since = 0, 0.0, running_time()
 
     def record(self, policy: Any, steps: int | None = None) -> None:
         """Add a point if one is due."""
@@ -37,12 +37,12 @@ class Recorder:
         self._measure(policy, steps, None)
 
     def _measure(self, policy: Any, steps: int, episodes: int | None) -> None:
-        self._seconds += time.thread_time() - self._since
+        self._seconds += running_time() - self._since
         value = np.nan if policy is None else score(policy, self.env, self.split, episodes).score
         reward = getattr(getattr(policy, "brain", None), "sliding_reward", np.nan)
         self.curve[self._point :] = steps, value, self._seconds, reward
         self._point = int(np.searchsorted(self.marks, steps, "right"))
-        self._since = time.thread_time()
+        self._since = running_time()
 
 
 def gather(

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -28,6 +29,18 @@ INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc
 
 _log = logging.getLogger("synenv")
 _lock = threading.Lock()
+
+
+class _Spent(threading.local):
+    seconds = 0.0
+
+
+_compiling = _Spent()
+
+
+def running_time() -> float:
+    """This thread's CPU seconds, less those it has spent compiling or loading kernels."""
+    return time.thread_time() - _compiling.seconds
 
 
 def inlined(function: Function) -> Function:
@@ -63,6 +76,7 @@ def kernel(function: Callable[..., Any], signature: Any, title: str) -> Kernel:
     `title` must differ between closures of one function: each gets files of its own, because
     processes that add to one Numba index at the same time can swap each other's entries.
     """
+    start = time.thread_time()
     variant = hashlib.sha256(_source_digest() + title.encode()).hexdigest()[:16]
     function.__qualname__ = f"{function.__name__}_{variant}"
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
@@ -75,4 +89,5 @@ def kernel(function: Callable[..., Any], signature: Any, title: str) -> Kernel:
             if not compiled.signatures:
                 raise
     compiled.disable_compile()
+    _compiling.seconds += time.thread_time() - start
     return compiled  # type: ignore[no-any-return]

@@ -71,7 +71,7 @@ class PolicyAgent(Agent):
         self, make_env: Any, split: str, options: Any, steps: int | None, seed: int
     ) -> Outcome:
         with closing(make_env()) as env, closing(make_env()) as scored:
-            policy = self.policy(env, self.rule, seed, **options).learn(0)  # compiles off the clock
+            policy = self.policy(env, self.rule, seed, **options).learn(0)  # sets up off the clock
             recorder = Recorder(scored, split, steps or policy.settings.max_steps)
             try:
                 policy.learn(steps, callback=recorder.record, at=recorder.marks)
