@@ -48,7 +48,7 @@ def comparisons(rule):
         if weights <= MOST_WEIGHTS[rule]:
             steps = min(max(SHORTEST, int(WEIGHT_UPDATES[rule] / weights)), LONGEST)
             yield comparison(
-                f"{rule} {inputs}-{hidden}-1, {seeds:,} seeds",
+                f"{rule} {inputs}-{hidden}-1, seeds={seeds}",
                 training_rate(env, rule, seeds, steps, hidden=hidden),
                 in_jax(env, rule, seeds, hidden, steps / 50),
                 TARGETS.get((inputs, hidden, seeds), 2),

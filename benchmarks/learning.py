@@ -1,5 +1,7 @@
 """Steps a second while learning, through each interface, against PPO on the same task."""
 
+from functools import partial
+
 import gymnasium as gym
 from stable_baselines3.common.vec_env import DummyVecEnv
 from tasks import BY_INPUTS, TASKS, maker, rules_for
@@ -24,8 +26,8 @@ def by_ppo(env, agent="PPO", **options):
     return runs.steps[0] / runs.seconds[0]
 
 
-def thousands(work):
-    return EPISODES * steady_rate(lambda count: work(count * EPISODES))
+def thousands(work, **timing):
+    return EPISODES * steady_rate(lambda count: work(count * EPISODES), **timing)
 
 
 def by_learn(env, rule, **options):
@@ -34,7 +36,8 @@ def by_learn(env, rule, **options):
 
 def by_train(env, rule, seeds=1, **options):
     """A whole call, with its learning curves and final scores."""
-    return seeds * thousands(lambda steps: synenv.train(env, rule, seeds, steps, 1, **options))
+    train = partial(synenv.train, env, rule, seeds, workers=1, **options)
+    return seeds * thousands(train, least=20, duration=1)
 
 
 def by_task():
@@ -44,6 +47,7 @@ def by_task():
         ppo = by_ppo(make())
         for rule in rules_for(task):
             doors = {
+                "train": by_train(make(), rule),
                 "learn": by_learn(make(), rule),
                 "learn step by step": by_learn(gym.Wrapper(make()), rule),
             }

@@ -19,7 +19,9 @@ def _own_a2(s, b):
 def run():
     synenv.train(TASK, "A2", 256)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"256 seeds of the paper's run on MONK 2 peak at {megabytes:.0f} MB\n")
+    print(
+        f"256 seeds of the paper's run on MONK 2 peak at {megabytes:.0f} MB, with any compiling\n"
+    )
 
     synenv.register_rule("mine")(_own_a2)
     two, one = (training_rate(TASK, "A2", 256, 500_000, workers) for workers in (2, 1))

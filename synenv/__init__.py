@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from synenv.envs.teams import aec_env, parallel_env
     from synenv.envs.teams.credit import credit
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "aec_env",
     "credit",
