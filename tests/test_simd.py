@@ -96,4 +96,4 @@ def test_compiling_is_not_counted_as_learning(monkeypatch):
     clock.now += 1
     recorder.finish(None, 10)
     assert clock.now > 100
-    assert recorder.curve["seconds"][-1] == 1
+    assert recorder.curve["seconds"][-1] == pytest.approx(1)

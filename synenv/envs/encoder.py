@@ -49,11 +49,11 @@ def _fit_categories(values: Any) -> Column:
     return Column(values.name, bool((codes < 0).any()), sorted({texts[code] for code in commonest}))
 
 
-def _fit_numbers(table: Any) -> Iterator[Column]:
+def _fit_numbers(table: Any, names: list[str]) -> Iterator[Column]:
     """A few columns at a time, each summed as if it were alone."""
     width = 1 + _VALUES_TO_FIT // len(table)
-    for first in range(0, table.shape[1], width):
-        part = table.iloc[:, first : first + width]
+    for first in range(0, len(names), width):
+        part = table[names[first : first + width]]
         numbers = np.array(_as_numbers(part).T, order="C")
         missing = np.isnan(numbers)
         known = len(table) - np.count_nonzero(missing, axis=1, keepdims=True)
@@ -79,12 +79,14 @@ def _standardise(columns: list[Column], table: Any, places: Array, out: Array) -
         out[first : first + rows, where] = np.clip(scores, -LIMIT, LIMIT, out=scores)
 
 
-def _holds_numbers(name: str, values: Any) -> bool:
+def _holds_numbers(values: Any) -> bool:
     from pandas.api.types import infer_dtype
 
     kind = infer_dtype(values)
     if kind.startswith(("date", "time", "period", "complex", "interval")):
-        raise ValueError(f"column {name!r} holds {kind} values: turn them into numbers or text")
+        raise ValueError(
+            f"column {values.name!r} holds {kind} values: turn them into numbers or text"
+        )
     return kind in ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
@@ -141,14 +143,15 @@ class Encoder:
 
     @classmethod
     def fit(cls, table: Any, labels: list[Any]) -> "Encoder":
-        table = table.infer_objects()
-        fitted = {
-            name: _fit_categories(table[name])
-            for name, dtype in table.dtypes.items()
-            if dtype.kind not in "biuf" and not _holds_numbers(name, table[name])
-        }
-        fitted |= {column.name: column for column in _fit_numbers(table.drop(columns=[*fitted]))}
-        return cls([fitted[name] for name in table.columns.tolist()], labels)
+        names = table.columns.tolist()
+        kinds = (dtype.kind for dtype in table.dtypes)
+        unsure = (
+            table[n].infer_objects() for n, k in zip(names, kinds, strict=True) if k not in "biuf"
+        )
+        fitted = {v.name: _fit_categories(v) for v in unsure if not _holds_numbers(v)}
+        numeric = _fit_numbers(table, [name for name in names if name not in fitted])
+        fitted |= {column.name: column for column in numeric}
+        return cls([fitted[name] for name in names], labels)
 
     def as_data(self) -> dict[str, Any]:
         return {"columns": [column._asdict() for column in self.columns], "labels": self.labels[:]}
