@@ -16,7 +16,7 @@ def frames(policy: Any, env: Any, steps: int, seed: int = 0, every: int = 1) -> 
     core: Any = lookup.native_inside(env)
 
     def show_network(state: Any) -> None:
-        if hasattr(policy, "spikes") and core.constants.sensor_count:
+        if hasattr(policy, "spikes") and core and core.metric == "RMSE":
             core.monitor.note_network(policy.spikes(state)[0])
 
     seeds = chain([HELD_OUT[1] + seed], repeat(None))
