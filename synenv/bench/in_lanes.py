@@ -1,7 +1,6 @@
 """Training many seeds in SIMD lanes, on threads."""
 
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, cast
@@ -16,6 +15,7 @@ from synenv.bench.job import Job
 from synenv.bench.runs import POINT, Runs, checkpoints
 from synenv.envs import lookup
 from synenv.envs.base import Array
+from synenv.simd.compiler import running_time
 
 CURVE_POINTS = 40
 MAX_BYTES = 8 << 30
@@ -43,10 +43,10 @@ def train(job: Job, blueprint: Blueprint) -> Runs:
             seconds = curves["seconds"][members, point - 1] if point else np.zeros(len(members))
             while step < mark and cohort.alive.any() and not cancelled.is_set():
                 cohort.prepare()
-                alive, before, start = cohort.alive.copy(), step, time.thread_time()
+                alive, before, start = cohort.alive.copy(), step, running_time()
                 step = min(mark, step + cohort.steps_per_call)
                 cohort.train(training, step, may_stop=job.steps is None)
-                seconds[alive] += (time.thread_time() - start) / alive.sum()
+                seconds[alive] += (running_time() - start) / alive.sum()
                 spared = (alive & ~cohort.alive).sum() * (last - step)
                 job.advance((alive.sum() * (step - before) + spared) / last)
             reached = (cohort.steps, cohort.accuracies(test), seconds, cohort.sliding_rewards)

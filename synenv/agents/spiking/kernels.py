@@ -57,9 +57,8 @@ def _think(
 ) -> None:
     """One step. `memory` is the network's work array and then its traces; `noise` may be empty."""
     for group in range(len(weights)):
-        _drive(
-            weights, group, weighted_sum(weights[group], 0, WIDTH, inputs), noise, inputs, memory
-        )
+        summed = weighted_sum(weights[group], 0, WIDTH, inputs)
+        _drive(weights, group, summed, noise, inputs, memory)
     innervate(c, memory, memory[len(memory) - 2 * c.neurons :], action)
 
 
@@ -81,15 +80,15 @@ def thinking(dynamics: Dynamics) -> Kernel:
             rows = min(TILE, len(seen) - first)
             for i in range(rows):
                 _gather(seen[first + i], memories[first + i][traces:], tile[i][:sources])
+            if rows == 1:
+                _think(
+                    innervate, c, weights, noise, tile[0][:sources], memories[first], actions[first]
+                )
+                continue
             for group in range(len(weights)):
-                if rows > 1:
-                    sum_rows(weights[group], 0, sources, tile, rows, 0, sources, 1)
+                sum_rows(weights[group], 0, sources, tile, rows, 0, sources, 1)
                 for i in range(rows):
-                    inputs = tile[i][:sources]
-                    if rows > 1:
-                        summed = load(tile[i], sources)
-                    else:
-                        summed = weighted_sum(weights[group], 0, WIDTH, inputs)
+                    summed, inputs = load(tile[i], sources), tile[i][:sources]
                     _drive(weights, group, summed, noise, inputs, memories[first + i])
             for row in range(first, first + rows):
                 innervate(c, memories[row], memories[row][traces:], actions[row])

@@ -104,6 +104,7 @@ class SpikingVectorEnv(NativeVectorEnv[SpikingEnv]):
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         simulator, mode, finals = self.simulator, self.autoreset_mode, {}
         terminated = ~self._everyone
+        # Under SAME_STEP no copy is left over between steps, so there is no need to look.
         over = terminated if mode is AutoresetMode.SAME_STEP else self._over()
         if not len(self._keys) or (mode is AutoresetMode.DISABLED and over.any()):
             raise gym.error.ResetNeeded("a copy has no open episode: call reset() before step()")
