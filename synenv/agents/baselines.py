@@ -117,16 +117,23 @@ def build_on(name: str, env: VecEnv, settings: Options, seed: int) -> BaseAlgori
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """One torch thread, and the global generators to ourselves: Stable-Baselines3 reseeds them."""
+    """One torch thread, and the global generators to ourselves: Stable-Baselines3 reseeds them.
+
+    Torch's checks of each distribution's arguments are off: they are no part of a method's cost.
+    """
     torch = needs_extra("baselines", "torch", "a baseline")
+    distribution = torch.distributions.Distribution
     with _one_at_a_time, torch.random.fork_rng(devices=[]):
         threads, python_state = torch.get_num_threads(), random.getstate()
         numpy_state = np.random.get_state()  # noqa: NPY002
+        checks = distribution._validate_args
         torch.set_num_threads(1)
+        distribution.set_default_validate_args(False)
         try:
             yield
         finally:
             torch.set_num_threads(threads)
+            distribution.set_default_validate_args(checks)
             random.setstate(python_state)
             np.random.set_state(numpy_state)  # noqa: NPY002
 
