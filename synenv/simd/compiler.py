@@ -18,13 +18,16 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.registry import cpu_target
 from numba.extending import register_jitable
 
+from synenv.simd.helpers import HelperCompiler
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 _SCALARS = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
 # Kernels allocate nothing, so they can do without Numba's reference counting.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-INLINE = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_HELPER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "pipeline_class": HelperCompiler}
+INLINE = {**_OPTIONS, **_HELPER, "forceinline": True}
 
 _log = logging.getLogger("synenv")
 _lock = threading.Lock()
