@@ -84,7 +84,7 @@ class Brain:
             stores[name][name] = array[None]
 
     def is_sound(self) -> bool:
-        return not any(store.diverged().any() for store in set(self.fields().values()))
+        return not any(store.diverged().any() for store in (self.state, self.memories))
 
     def weight_names(self) -> list[str]:
         """The fields that `weights` shows."""

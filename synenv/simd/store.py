@@ -168,11 +168,15 @@ class Store:
             if place.dtype == "uint32":
                 self[name] = random.integers(1, 1 << 32, self[name].shape, np.uint32)
 
+    @cached_property
+    def _bounded(self) -> dict[str, Plain]:
+        places = self.layout.places
+        return {name: self._lanes(name) for name in places if places[name].field.bounded}
+
     def diverged(self) -> NDArray[np.bool_]:
         """Whose bounded fields have left their bounds."""
         found = np.zeros(self.count, bool)
-        for name, place in self.layout.places.items():
-            # The first look is many times as fast as the second.
-            if place.field.bounded and not is_sound(self._lanes(name)):
+        for name, lanes in self._bounded.items():
+            if not is_sound(lanes):  # many times as fast as the look at each seed
                 found |= ~(np.abs(self[name]) < WEIGHT_LIMIT).reshape(self.count, -1).all(axis=1)
         return found

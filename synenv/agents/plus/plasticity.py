@@ -38,13 +38,14 @@ def _mean_length(net: Net, depth: int, length: float, step: int) -> float:
 @inlined
 def correct(c: PlusSettings, net: Net, r: Response, k: int, error: float, step: int) -> None:
     """w ← w + η δ eligibility / ⟨|eligibility of the layer|²⟩, where only output k is taught."""
-    for depth in range(0 if c.frozen else len(net.layers)):
+    # Backwards through memory, which meets the weights of a large net while they are in the cache.
+    for depth in range(-1 if c.frozen else len(net.layers) - 1, -1, -1):
         layer, credit, pre = net.layers[depth], r.layers[depth].credit, r.sent[depth].h
         length = dot(credit, credit) * dot(pre, pre)
         rate = single(
             c.hidden_eta * error / (_mean_length(net, depth, length, step) + c.least_length)
         )
-        for group in range(layer.groups):
+        for group in range(layer.groups - 1, -1, -1):
             weights, post = layer[group].weights, load(credit, group * WIDTH) * rate
             for j in range(len(pre)):
                 weights[j] = fma(post, pre[j], weights[j])
