@@ -163,7 +163,7 @@ class Reference:
             teaching, pull = self.zeta, s.actor_decay * usual * (1 - np.mean(self.losses))
             self.narrowing_trace *= s.gamma * s.lam * self.under_way
             self.narrowing_trace += self.zeta**2 - 1
-            kept = s.noise_memory**2 * self.under_way
+            kept = (s.noise_memory * (1 - s.gamma) / np.mean(self.losses)) ** 2 * self.under_way
             slope = error / usual * self.narrowing_trace + 0.3 * (1 + kept) / (1 - kept)
             self.narrowing = np.minimum(self.narrowing + 2e-4 * slope, 0)
         for net, t, eta, lam in (

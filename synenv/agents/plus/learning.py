@@ -110,6 +110,7 @@ def _teach_box(c: PlusSettings, plus: Plus, memory: PlusMemory, surprise: float)
     """t is ζ. The noise narrows for as long as that pays well."""
     fading = c.gamma * c.lam if memory.under_way else 0
     kept = c.noise_memory**2 if memory.under_way else 0.0  # slow noise is counted many times over
+    kept *= ((1 - c.gamma) / plus.rewards.loss) ** 2  # but not where episodes soon end
     for k, zeta in enumerate(memory.zeta):
         memory.actor.teaching[k] = zeta
         memory.narrowing_traces[k] = fading * memory.narrowing_traces[k] + zeta * zeta - 1

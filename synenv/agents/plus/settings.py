@@ -63,9 +63,9 @@ class PlusSettings(SynapseSettings):
     gamma: float = 0.996
     lam: float = 0.9
     critic_lam: float = 0.8
-    actor_eta: float = 0.0035
+    actor_eta: float = 0.007
     critic_eta: float = 0.003
-    actor_steps: float = 150_000.0
+    actor_steps: float = 60_000.0
     actor_decay: float = 0.04
     optimism: float = 5.0
 
@@ -104,18 +104,13 @@ _FOR_BUMPS: Options = {
     **{"hidden_eta": 3.0, "output_eta": 0.3},
 }
 _FOR_TABLES: Options = {"noise_memory": 0.0, "direct": 0.15, "bias": 0.5, "clip": 3.0}
+# There is more to learn, so go gently and for longer, and keep trying the other choices.
+_FOR_MANY_INPUTS: Options = {"actor_eta": 0.002, "actor_steps": 1_000_000.0, "actor_decay": 0.1}
 # Each input is rarely on, and says nothing of its neighbours: learn fast, and try everything.
 _FOR_DISCRETE_OBSERVATIONS: Options = {
-    **{
-        "hidden": (32,),
-        "draws": 16,
-        "components": 0,
-        "explore": 0.3,
-        "gamma": 0.99,
-        "optimism": 1.0,
-        "noise_memory": 0.0,
-    },
-    **{"lam": 0.0, "critic_lam": 0.0, "actor_eta": 0.02, "critic_eta": 0.005, "actor_decay": 0.3},
+    **{"hidden": (32,), "draws": 16, "components": 0, "explore": 0.3, "noise_memory": 0.0},
+    **{"gamma": 0.99, "lam": 0.0, "critic_lam": 0.0, "optimism": 1.0},
+    **{"actor_eta": 0.02, "critic_eta": 0.005, "actor_steps": 150_000.0, "actor_decay": 0.3},
 }
 _FOR_BOX_ACTIONS: Options = {
     **{"hidden": (128, 64), "output_noise": 0.42, "noise_memory": 0.0, "optimism": 0.0},
@@ -136,8 +131,9 @@ def _for_task(cells: Cells, rows: float | None) -> Options:
         return {**_FOR_TABLES, "hidden": (128 if cells.inputs >= _MANY_INPUTS else 64,)}
     if not len(cells.choices):
         return _FOR_BOX_ACTIONS if cells.outputs > 2 else _FOR_FEW_BOX_ACTIONS
-    one_hot = isinstance(cells.observation_space, gym.spaces.Discrete)
-    return _FOR_DISCRETE_OBSERVATIONS if one_hot else {}
+    if isinstance(cells.observation_space, gym.spaces.Discrete):
+        return _FOR_DISCRETE_OBSERVATIONS
+    return _FOR_MANY_INPUTS if cells.inputs >= _MANY_INPUTS else {}
 
 
 def defaults(cells: Cells, rows: float | None, options: Options) -> Options:
