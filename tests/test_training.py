@@ -11,6 +11,7 @@ from helpers import Quadrants, needs_baselines, same_weights
 import synenv
 from synenv.agents import DivergedError, StochasticSynapsePolicy
 from synenv.bench.reproduce import Request, parity, table1
+from synenv.bench.training import roster
 
 
 @pytest.mark.parametrize("rule", ["A2", "B1", "Ar-p"])
@@ -174,3 +175,36 @@ def test_a_missing_extra_is_named(monkeypatch):
 def test_bad_arguments_name_their_cause(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         synenv.train("Monk1-v0", **{"agent": "A2"} | arguments)
+
+
+class FarFromZero(gym.Env):
+    """Its one input lies around 1,000, which saturates a tanh cell unless it is standardised."""
+
+    observation_space, action_space = gym.spaces.Box(0, 2000, (1,)), gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.sign = self.np_random.choice([-1, 1])
+        return np.float32([1000 + self.sign]), {}
+
+    def step(self, action):
+        return np.float32([1000]), float(self.sign * action[0]), True, False, {}
+
+
+@pytest.mark.baselines
+@pytest.mark.parametrize(
+    ("agent", "steps", "options"),
+    [
+        ("PPO", 1024, {"n_envs": 8, "n_steps": 8, "learning_rate": 0.01, "n_epochs": 2}),
+        ("SAC", 800, {"n_envs": 8, "learning_rate": 0.01, "batch_size": 32, "ent_coef": 0.01}),
+        ("ARS", 600, {"learning_rate": 0.2, "delta_std": 0.2}),
+    ],
+)
+def test_a_baseline_keeps_its_standardising_in_its_policy(agent, steps, options, tmp_path):
+    runs = synenv.train(FarFromZero, agent, 1, steps, standardise=True, **options)
+    assert runs.scores[0] > 0.8
+    roster.find(agent).save(runs.policy(0), runs.settings, tmp_path / "p.zip")
+    loaded = roster.find(agent).load(tmp_path / "p.zip", FarFromZero())
+    assert synenv.evaluate(loaded, FarFromZero()).score == runs.scores[0]
+    layer = next(each for each in loaded.policy.modules() if hasattr(each, "scale"))
+    assert (layer.mean.item(), layer.scale.item()) == pytest.approx((1000, 1), abs=0.2)

@@ -35,7 +35,8 @@ BASELINES = {
     "SAC": "soft actor-critic, from Stable-Baselines3",
     "ARS": "augmented random search, from SB3-Contrib",
 }
-NETWORK = ("hidden", "activation", "policy_kwargs", "use_sde")  # these give the weights meaning
+# These give the weights their meaning.
+NETWORK = ("hidden", "activation", "standardise", "policy_kwargs", "use_sde")
 _ACTIVATIONS = {"tanh": "Tanh", "relu": "ReLU"}
 _SET_BY_US = {"policy", "env", "seed", "_init_setup_model"}
 _ONLY = {"DQN": gym.spaces.Discrete, "SAC": gym.spaces.Box}
@@ -52,18 +53,24 @@ def algorithm(name: str) -> Callable[..., BaseAlgorithm]:
 def resolve(name: str, env: Env, options: Options) -> dict[str, Any]:
     """The preset of `name` on `env`, overridden by `options`.
 
-    Options are the algorithm's own arguments, `hidden`, `activation` and `n_envs`.
+    Options are the algorithm's own arguments, `hidden`, `activation`, `standardise` and `n_envs`.
     A task with no preset gets the algorithm's defaults.
     """
     arguments = inspect.signature(algorithm(name)).parameters.keys() - _SET_BY_US
     defaults = {"hidden": () if name == "ARS" else (64, 64), "n_envs": 1}
-    all_of("option", options, [*defaults, "activation", *sorted(arguments)])
+    all_of("option", options, [*defaults, "activation", "standardise", *sorted(arguments)])
     if not isinstance(env.action_space, _ONLY.get(name, gym.Space)):
         raise ValueError(f"{name} needs {_ONLY[name].__name__} actions, not {env.action_space}")
     settings = {**defaults, "steps": DEFAULT_STEPS, **lookup.presets(env, name), **options}
     settings["hidden"] = layer_sizes(settings["hidden"])
     settings["n_envs"] = whole("n_envs", settings["n_envs"], 1, 4096)
     one_of("activation", settings.get("activation", "tanh"), _ACTIVATIONS)
+    if not isinstance(settings.get("standardise", False), bool):
+        raise TypeError(f"standardise must be True or False, not {settings['standardise']!r}")
+    if "features_extractor_class" in (settings.get("policy_kwargs") or {}):
+        if options.get("standardise"):
+            raise ValueError("standardise cannot be combined with a features_extractor_class")
+        settings.pop("standardise", None)
     return settings
 
 
@@ -101,15 +108,23 @@ def build_on(name: str, env: VecEnv, settings: Options, seed: int) -> BaseAlgori
     import torch
     from stable_baselines3.common.logger import Logger
 
+    from synenv.agents.standardising import StandardisedARSPolicy, Standardiser
+
     arguments: dict[str, Any] = {"device": "cpu"} | {
         k: settings[k] for k in settings.keys() - {"steps", "n_envs"}
     }
     network = {"net_arch": list(arguments.pop("hidden")), **arguments.pop("policy_kwargs", {})}
     if "activation" in arguments:
         network["activation_fn"] = getattr(torch.nn, _ACTIVATIONS[arguments.pop("activation")])
+    policy: Any = "MlpPolicy"
+    if arguments.pop("standardise", False):
+        if name == "ARS":
+            policy = StandardisedARSPolicy
+        else:
+            network["features_extractor_class"] = Standardiser
     # Copy i gets seed + i, so runs with neighbouring seeds would share most of their episodes.
     spread = int(np.random.SeedSequence(seed).generate_state(1)[0]) >> 2
-    model = algorithm(name)("MlpPolicy", env, policy_kwargs=network, seed=spread, **arguments)
+    model = algorithm(name)(policy, env, policy_kwargs=network, seed=spread, **arguments)
     if not (model.verbose or model.tensorboard_log):
         model.set_logger(Logger(None, []))  # or else each `learn` leaves a temporary folder
     return model
@@ -142,6 +157,8 @@ def learn(model: BaseAlgorithm, steps: int, watch: Callable[[BaseAlgorithm], obj
     """Train `model`, calling `watch` before each rollout. Returns whether its weights are sound."""
     from stable_baselines3.common.callbacks import BaseCallback
 
+    from synenv.agents.standardising import Standardiser, Statistics
+
     class Watcher(BaseCallback):
         def _on_rollout_start(self) -> None:
             watch(model)
@@ -149,8 +166,9 @@ def learn(model: BaseAlgorithm, steps: int, watch: Callable[[BaseAlgorithm], obj
         def _on_step(self) -> bool:
             return True
 
+    standardises = any(isinstance(layer, Standardiser) for layer in model.policy.modules())
     try:
-        model.learn(steps, Watcher())
+        model.learn(steps, [Watcher(), Statistics()] if standardises else Watcher())
     except (ValueError, RuntimeError):  # torch's distributions refuse NaN
         if is_sound(*weights(model).values()):
             raise
