@@ -25,7 +25,7 @@ from synenv.envs.declaration import Observations, Options
 from synenv.envs.encoder import LIMIT, Encoder, is_table
 from synenv.envs.frames import Rows
 from synenv.envs.preprocessing import Preprocessing
-from synenv.simd.store import WEIGHT_LIMIT, is_sound
+from synenv.simd.store import WEIGHT_LIMIT, Layout, Store, is_sound
 
 MAX_SEED = (1 << 63) - 1
 DEFAULT_STEPS = 100_000  # for an outside agent with no preset
@@ -164,9 +164,12 @@ class Policy(ABC):
         inputs, batched = self.cells.encode(self._as_observation(observation))
         (actor, in_use), carried = self._actor(deterministic), None
         if self.brain.remembers:
-            repeat = deterministic and state is None
-            random = np.random.default_rng([self.seed, 5]) if repeat else self._predicting
-            carried = actor.carried(state, episode_start, len(inputs), random)
+            if state is None:
+                carried = self.first_memories(
+                    actor.memories.layout, len(inputs), deterministic
+                ).buffer
+            else:
+                carried = actor.carried(state, episode_start, len(inputs))
         try:
             with in_use:  # it works in its own memory, without the GIL
                 limit = LIMIT if self._preprocessing.direct else FINITE
@@ -174,6 +177,14 @@ class Policy(ABC):
         except OutOfRangeError:
             raise ValueError(RAW_ROWS) from None
         return (actions if batched else actions[0]), carried
+
+    def first_memories(self, layout: Layout, rows: int, deterministic: bool = True) -> Store:
+        """Those from which a network that remembers answers the start of `rows` episodes."""
+        memories = Store(layout, rows)
+        memories.reseed(
+            np.random.default_rng([self.seed, 5]) if deterministic else self._predicting
+        )
+        return memories
 
     def _actor(self, deterministic: bool) -> tuple[Actor, Lock]:
         """Kept from call to call, until the policy learns."""

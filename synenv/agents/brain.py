@@ -12,6 +12,7 @@ from synenv.agents.engine import ROWS_AHEAD, TILE, AnyEngine, Learned, classifyi
 from synenv.checks import Checked, from_options
 from synenv.envs import lookup
 from synenv.envs.base import Array
+from synenv.envs.compiled.dynamics import Simulator
 from synenv.envs.compiled.views import CompiledEnv
 from synenv.envs.declaration import Options
 from synenv.envs.spaces import Cells
@@ -150,16 +151,14 @@ class Brain:
         return partial(run, *self.bound(bound), patterns.inputs, patterns.labels, key, rows, out)
 
     def on_dynamics(self, task: CompiledEnv, key: int) -> Advance:
-        simulator, run = (
-            task.simulators(1),
-            playing(self.engine, self.constants.dtype, task.dynamics),
-        )
-        scale = 0 if simulator.discrete else 1 if self.acts_in_task_units else simulator.bound
-        bound, told = (
-            self.bound(self.between_episodes(1)),
-            self.tellings * (self.listens == task.tells),
-        )
+        simulator, bound = task.simulators(1), self.bound(self.between_episodes(1))
+        run = playing(self.engine, self.constants.dtype, task.dynamics)
+        scale, told = self.scale(simulator), self.tellings * (self.listens == task.tells)
         return partial(run, *bound, *simulator.state, key, scale, told, self.blank_out(1)[0])
+
+    def scale(self, simulator: Simulator) -> float:
+        """What turns its outputs into the task's action, or 0 if that is the class."""
+        return 0 if simulator.discrete else 1 if self.acts_in_task_units else simulator.bound
 
     def blank_out(self, rows: int) -> Rows:
         return np.zeros((rows, 1 + self.cells.outputs), np.float32)

@@ -43,18 +43,9 @@ class Actor:
         bound = self._bound if state is None else (*self._bound[:3], state, self._bound[4])
         return self._actions(bound, inputs, limit, _NO_ROWS, self.brain.blank_out(len(inputs)))
 
-    def carried(
-        self,
-        state: ArrayLike | None,
-        starts: ArrayLike | None,
-        rows: int,
-        random: np.random.Generator,
-    ) -> Array:
-        """A copy of the memories that `predict` gave last, or else new ones."""
+    def carried(self, state: ArrayLike, starts: ArrayLike | None, rows: int) -> Array:
+        """A copy of the memories that `predict` gave last."""
         layout = self.memories.layout
-        if state is None:
-            (fresh := Store(layout, rows)).reseed(random)
-            return fresh.buffer
         memories = np.array(state, np.float32, order="C")
         if memories.shape != (rows, layout.size):
             raise ValueError("state must be None, or what predict() gave for the same batch")

@@ -1,7 +1,7 @@
 """Playing a policy through episodes, with its noise off."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -63,8 +63,12 @@ def recorded(steps: Sequence[Step], keys: Sequence[str]) -> list[Episode]:
     infos = {key: np.array([step.info[key] for step in steps if key in step.info]) for key in keys}
     if rewards.ndim == 1:
         return [Episode(rewards, infos)]
-    lengths = 1 + np.argmax([step.over for step in steps], axis=0)
+    return by_copy(rewards, infos, np.array([step.over for step in steps]))
+
+
+def by_copy(rewards: Array, infos: Mapping[str, Array], over: Array) -> list[Episode]:
+    """Cut arrays of [step, copy] where each copy's episode is first `over`."""
     return [
-        Episode(rewards[:length, copy], {key: infos[key][:length, copy] for key in keys})
-        for copy, length in enumerate(lengths)
+        Episode(rewards[:length, copy], {key: own[:length, copy] for key, own in infos.items()})
+        for copy, length in enumerate(1 + over.argmax(axis=0))
     ]

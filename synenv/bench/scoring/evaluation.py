@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any, cast
 import gymnasium as gym
 import numpy as np
 
+from synenv.bench.scoring import compiled
 from synenv.bench.scoring.episodes import EPISODE_CAP, HELD_OUT, episode, recorded
 from synenv.checks import real, whole
 from synenv.envs import lookup
 from synenv.envs.classification import ClassificationEnv
+from synenv.envs.compiled.views import CompiledVectorEnv
 from synenv.envs.declaration import Episode, Predictor
 from synenv.envs.preprocessing import Preprocessing
 from synenv.envs.snapshot import Snapshot
@@ -111,6 +113,9 @@ def _play(policy: Predictor, env: lookup.Env, seeds: range, warn: bool) -> Itera
     native, keys, cut = lookup.plain(env), lookup.task_of(env).scored_infos, 0
     for at in range(0, len(seeds), _COPIES if native else 1):
         stepped = native.vectorised(len(seeds[at : at + _COPIES]), "NextStep") if native else env
+        if isinstance(stepped, CompiledVectorEnv) and compiled.suits(policy, stepped):
+            yield from compiled.episodes(policy, stepped, seeds[at], keys)
+            continue
         steps = list(episode(policy, stepped, seeds[at]))
         yield from recorded(steps, keys)
         cut += not np.all(steps[-1].over)
