@@ -5,8 +5,12 @@ import io
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from contextlib import closing
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from synenv import envs
 from synenv.agents import archive
@@ -27,6 +31,7 @@ from synenv.envs.table_files import is_table_file, read_table
 from synenv.files import check_writable
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?+\n|\n)*+")
 
 
 def _encoder(path: Path) -> Encoder:
@@ -91,6 +96,11 @@ def _as_text(cell: object) -> str:
     return f"'{text}" if re.match(r"[-+=@].", text) and cells.number(text) is None else text
 
 
+def _all_as_text(column: list[str]) -> Iterable[str]:
+    is_plain = _PLAIN_NUMBERS.fullmatch("\n".join([*column, ""]))
+    return column if is_plain else map(cache(_as_text), column)
+
+
 def run_classify(arguments: Namespace) -> None:
     encoder, table = _encoder(arguments.policy), read_table(arguments.file, as_text=True)
     if table.empty:
@@ -99,7 +109,7 @@ def run_classify(arguments: Namespace) -> None:
     given = {"X": table, "y": encoder.labels[:1] * len(table), "encoder": encoder, "test_size": 0}
     env = lookup.make("Dataset-v0", given | {"split": "all"})
     actions = classes.answers(_load(arguments.policy, env), env.patterns.inputs)
-    labels = [_as_text(label) for label in encoder.labels]
+    labels = np.array([_as_text(label) for label in encoder.labels], object)[actions]
     name = "predicted"
     while name in table:
         name += "_"
@@ -107,8 +117,7 @@ def run_classify(arguments: Namespace) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # on Windows it may be a code page
     out = csv.writer(sys.stdout, lineterminator="\n")
     out.writerow([*map(_as_text, table.columns), name])
-    for row, action in zip(table.to_numpy(), actions, strict=True):
-        out.writerow([*map(_as_text, row), labels[action]])
+    out.writerows(zip(*map(_all_as_text, table.to_numpy().T.tolist()), labels, strict=True))
 
 
 def run_play(arguments: Namespace) -> None:

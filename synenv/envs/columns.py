@@ -110,7 +110,7 @@ def _read(values: "pd.Series") -> Array:
     if (plain := values.infer_objects()).dtype.kind in "biuf":
         return plain.to_numpy(float, na_value=np.nan)
     codes, distinct = _distinct(values)
-    numbers = list(map(cells.number, distinct))
+    numbers = cells.numbers(distinct)
     if None in numbers:
         raise ValueError(
             f"column {values.name!r} must hold numbers, not {distinct[numbers.index(None)]!r}"
