@@ -20,7 +20,7 @@ from timing import report
 import synenv
 from synenv.agents import StochasticSynapsePolicy
 from synenv.bench.metric import Metric
-from synenv.bench.report.summary import count
+from synenv.bench.report.summary import count, duration
 
 spread = Metric("accuracy", percent=True).spread
 
@@ -93,21 +93,22 @@ def fashion():
     X, X_test = (read(f"{part}-images-idx3", 16).reshape(-1, 784) for part in ("train", "t10k"))
     y, y_test = (read(f"{part}-labels-idx1", 8) for part in ("train", "t10k"))
     env, rows = gym.make("Dataset-v0", X=X, y=y, X_test=X_test, y_test=y_test), []
+    StochasticSynapsePolicy(env, hidden=(256, 256)).learn(1)  # compiles
     for seed in range(5):
-        policy, start = (
-            StochasticSynapsePolicy(env, seed=seed, hidden=(256, 256)),
-            time.process_time(),
-        )
-        score = synenv.evaluate(policy.learn(1_000_000), env).score
-        rows.append(
-            {
-                "seed": seed,
-                "accuracy": f"{score:.2%}",
-                "CPU": f"{time.process_time() - start:.0f} s",
-            }
-        )
-        print(rows[-1], file=sys.stderr)  # a sign of life
-    report("Fashion-MNIST after 1M steps", rows)
+        policy = StochasticSynapsePolicy(env, seed=seed, hidden=(256, 256))
+        start = time.process_time()
+        for steps in (1_000_000, 2_000_000):
+            score = synenv.evaluate(policy.learn(steps), env).score
+            seconds = time.process_time() - start
+            rows.append({"steps": policy.num_timesteps, "score": score, "seconds": seconds})
+            print(seed, rows[-1], file=sys.stderr)  # a sign of life
+    report(
+        "Fashion-MNIST",
+        (
+            {"steps": count(steps), "A+": spread(own.score), "CPU": duration(own.seconds.median())}
+            for steps, own in pd.DataFrame(rows).groupby("steps")
+        ),
+    )
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def ppo(task, seed, steps):
         return model.learn(steps)
 
 
-def run(task, agent, seed, steps):
+def trained(task, agent, seed, steps):
     """The policy, and the CPU seconds of its learning, with the task's own."""
     if agent == "PPO":
         ppo(task, seed, 1)
@@ -111,7 +111,7 @@ def main():
     steps, scores = given.steps or BUDGETS.get(given.task, 1_000_000), []
     episodes = 20 if given.task.endswith("-v5") else 100  # MuJoCo's are long
     for seed in range(given.seeds):
-        policy, seconds = run(given.task, given.agent, seed, steps)
+        policy, seconds = trained(given.task, given.agent, seed, steps)
         scores.append(synenv.evaluate(policy, given.task, episodes=episodes).score)
         print(
             f"{given.task} {given.agent} seed {seed}: {scores[-1]:.2f} in {seconds:.1f} s",

@@ -1,8 +1,8 @@
 """What A+ costs in CPU time, beside PPO and the same rule in JAX. Linux only.
 
-Usage: python benchmarks/a_plus_costs.py [race] [a_step] [in_jax]
+Usage: python benchmarks/a_plus_costs.py [race] [a_step] [in_jax] [cheetah]
 
-PPO's logging and torch's argument checks are off.
+PPO's logging and torch's argument checks are off. `cheetah` takes 20 minutes.
 """
 
 import itertools
@@ -11,8 +11,7 @@ import time
 
 import gymnasium as gym
 import numpy as np
-import torch
-from a_plus_control import run
+from a_plus_control import trained
 from timing import one_core, report
 
 import synenv
@@ -28,7 +27,7 @@ class Stopwatch:
 
     def __init__(self, env_id, target):
         self.env, self.target, self.seconds = gym.make(env_id), target, 0.0
-        self.episodes = {"episodes": 10} if env_id == "CartPole-v1" else {}
+        self.episodes = {} if env_id.startswith("Monk") else {"episodes": 10}
 
     def look(self, policy):
         self.seconds += time.thread_time() - self.since
@@ -45,16 +44,15 @@ class Stopwatch:
         return np.inf, np.inf
 
 
-def a_plus_to(env_id, target, seed):
+def a_plus_to(env_id, target, seed, first=128, last=200_000):
     policy, watch = StochasticSynapsePolicy(env_id, seed=seed).learn(0), Stopwatch(env_id, target)
-    marks = np.geomspace(128, 200_000, 55)
-    return watch.time(lambda: policy.learn(200_000, callback=watch.look, at=marks))
+    marks = np.geomspace(first, last, round(np.log(last / first) / np.log(1.143)))
+    return watch.time(lambda: policy.learn(last, callback=watch.look, at=marks))
 
 
 def ppo_to(env_id, target, seed, options):
     settings = baselines.resolve("PPO", gym.make(env_id), options)
     with baselines.isolated():
-        torch.distributions.Distribution.set_default_validate_args(False)
         model = baselines.build("PPO", lambda: gym.make(env_id), settings, seed)
         watch = Stopwatch(env_id, target)
         return watch.time(lambda: baselines.learn(model, 30_000, watch.look))
@@ -91,6 +89,21 @@ def race():
     report("Median cost of reaching a target, each seed run alone", rows)
 
 
+def cheetah(task="HalfCheetah-v5"):
+    """The cost of PPO's whole run, and that of A+ until it has PPO's mean final return."""
+    theirs = []
+    for seed in range(3):
+        model, seconds = trained(task, "PPO", seed, 1_000_000)
+        theirs.append((synenv.evaluate(model, task, episodes=20).score, seconds))
+        print("PPO", seed, theirs[-1], file=sys.stderr)  # a sign of life
+    target, seconds = np.mean(theirs, axis=0)
+    ours = [a_plus_to(task, target, seed, 20_000, 1_000_000) for seed in range(5)]
+    rows = [
+        {"steps": f"{n:,.0f}", "CPU": f"{s:.1f} s", "ratio": f"{seconds / s:.0f}x"} for n, s in ours
+    ]
+    report(f"A+ to PPO's final {target:,.0f} on {task}, which took PPO {seconds:.0f} s", rows)
+
+
 def cpu(work):
     start = time.process_time()
     work()
@@ -118,7 +131,6 @@ class Recording(gym.Env):
 
 
 def a_step():
-    torch.distributions.Distribution.set_default_validate_args(False)
     rows = []
     for task in ("HalfCheetah-v5", "Walker2d-v5", "Hopper-v5"):
         gym.register(
@@ -129,7 +141,7 @@ def a_step():
             order_enforce=False,
         )
         ours, theirs = (
-            run(name, agent, 0, n)[1] / n for agent, n in (("A+", 100_000), ("PPO", 8192))
+            trained(name, agent, 0, n)[1] / n for agent, n in (("A+", 100_000), ("PPO", 8192))
         )
         rows.append(
             {
@@ -167,7 +179,13 @@ def in_jax():
     report("CPU time a step on a table", rows)
 
 
+def run():
+    race()
+    a_step()
+    in_jax()
+
+
 if __name__ == "__main__":
     with one_core():
-        for part in sys.argv[1:] or ("race", "a_step", "in_jax"):
+        for part in sys.argv[1:] or ["run"]:
             globals()[part]()

@@ -2,8 +2,7 @@
 
 Usage: python benchmarks/speed.py [PART ...]
 
-The parts are scale, stepping, learning, predicting, against_jax, plasticity and waiting. Each is
-the module of that name, and runs in a process of its own.
+Each of the `PARTS` is the module of that name, and runs in a process of its own.
 """
 
 import subprocess
@@ -15,7 +14,10 @@ from timing import one_core
 
 from synenv.checks import all_of
 
-PARTS = ("scale", "stepping", "learning", "predicting", "against_jax", "plasticity", "waiting")
+PARTS = (
+    *("scale", "stepping", "team_speed", "learning", "predicting", "own_files"),
+    *("against_jax", "a_plus_costs", "plasticity", "waiting"),
+)
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or PARTS

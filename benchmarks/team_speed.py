@@ -1,9 +1,10 @@
 """The speed of batched teams, on one core. Linux only.
 
-Usage: python benchmarks/team_speed.py [jaxmarl | benchmarl]
+Usage: python benchmarks/team_speed.py jaxmarl | benchmarl
 
-Those two parts need the package of that name. Each pins older libraries, so give it its own
-environment. A step here is one of the task, in which every neuron acts once.
+`speed.py` runs the rest. Those two parts need the package of that name. Each pins older
+libraries, so give it its own environment. A step here is one of the task,
+in which every neuron acts once.
 """
 
 import runpy
@@ -167,20 +168,18 @@ def benchmarl():
         )
 
 
+def run():
+    report("256 teams against the same network with no team, steps a second", against_no_team())
+    report("256 teams against parallel_env, steps a second", against_one_team())
+    report("A step of 256 teams of two equal layers", by_size())
+    report("The truth for 300 neurons in two layers, on MONK 2", credit())
+
+
 if __name__ == "__main__":
     with one_core():
         if sys.argv[1:] == ["jaxmarl"]:
             report("256 teams against JaxMARL's simple_spread, steps a second", jaxmarl())
         elif sys.argv[1:] == ["benchmarl"]:
-            report(
-                "BenchMARL's collector against the PettingZoo view, frames a second", benchmarl()
-            )
-        elif sys.argv[1:]:
-            sys.exit(__doc__)
+            report("BenchMARL's collector against PettingZoo's view, frames a second", benchmarl())
         else:
-            report(
-                "256 teams against the same network with no team, steps a second", against_no_team()
-            )
-            report("256 teams against parallel_env, steps a second", against_one_team())
-            report("A step of 256 teams of two equal layers", by_size())
-            report("The truth for 300 neurons in two layers, on MONK 2", credit())
+            sys.exit(__doc__)

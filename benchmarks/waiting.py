@@ -11,6 +11,7 @@ import numpy as np
 from tasks import ARM, TASKS, rules_for
 from timing import report, seconds, steady_rate
 
+import synenv
 from synenv.agents import StochasticSynapsePolicy
 from synenv.bench.report.summary import duration
 
@@ -46,6 +47,10 @@ def delays(folder):
     for rule, ends in (("A+", False), ("A+", True), ("A2", True)):
         step = 1 / steady_rate(StochasticSynapsePolicy(Idle(ends), rule, 0).learn)
         yield f"a step of learn: {rule}, {'one-step' if ends else 'long'} episodes", step, 10e-6
+    short = partial(synenv.train, ARM, "spike-trace", 16, 20_000, 1)
+    learning = short().seconds.sum()
+    yield "16 runs of 20,000 steps on the arm: learning", learning, None
+    yield "the same, with scoring", seconds(short), None
     extra = python("-c", "import synenv") - python("-c", "import gymnasium")
     yield "import synenv, beyond Gymnasium", extra, 0.05
     yield "synenv --help", command("--help"), 0.5
