@@ -1,4 +1,5 @@
 import shutil
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -180,3 +181,11 @@ def test_bench_writes_what_train_finds(run, tmp_path):
 def test_errors_are_one_line_with_the_cause(run, line, cause):
     (message,) = run(line, status=2).splitlines()
     assert cause in message
+
+
+@pytest.mark.baselines
+def test_tune_holds_what_is_set(run):
+    best = run("tune Monk3-v0 A2 --steps 500 --trials 2 --set eta=0.5 --set hidden=4").splitlines()
+    settings = tomllib.loads(best[-1])["options"]
+    assert (settings["eta"], settings["hidden"], "sigma" in settings) == (0.5, 4, True)
+    assert "'hiden'" in run("tune Monk3-v0 A2 --set hiden=4", status=2)

@@ -104,7 +104,7 @@ def parser() -> argparse.ArgumentParser:
     bench.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
     bench.add_argument("--scheduler", metavar="ADDRESS", help="send the runs to a Dask cluster")
 
-    tune = command("tune", "search hyperparameters", *_BUDGET, *_TASK)
+    tune = command("tune", "search hyperparameters", *_BUDGET, "--set", *_TASK)
     tune.set_defaults(seeds=2)
     tune.add_argument("env", help="a Gymnasium id, or a CSV file")
     tune.add_argument("agents", nargs="+", metavar="agent", help="each gets the same budget")

@@ -89,13 +89,15 @@ def run_tune(arguments: Namespace) -> None:
     from synenv.bench.tuning import tune
     from synenv.bench.tuning.search_spaces import search_space
 
-    env_id, env_kwargs = named_task(arguments)
+    fixed, (env_id, env_kwargs) = dict(arguments.set), named_task(arguments)
     with closing(lookup.make(env_id, env_kwargs)) as env:
         spaces = {agent: search_space(env, agent) for agent in arguments.agents}
+        for agent in spaces:
+            roster.find(agent).settings(env, fixed)  # refuses a bad option before any trial
     for agent, space in spaces.items():
         budget = arguments.steps, arguments.trials, arguments.seeds, arguments.workers
         with progress_bar(f"tuning {agent}") as progress:
-            trials = tune(env_id, agent, *budget, dict(env_kwargs), space, progress)
+            trials = tune(env_id, agent, *budget, dict(env_kwargs), space, progress, fixed)
         rows = [{"objective": f"{trial.objective:.4g}", **trial.settings} for trial in trials]
         show(f"{agent} on {arguments.env}, best first", rows)
         pairs = ", ".join(f"{name} = {json.dumps(v)}" for name, v in trials[0].settings.items())

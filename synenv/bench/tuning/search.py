@@ -11,6 +11,7 @@ from synenv.bench.training.train import quietly, train
 from synenv.bench.tuning.search_spaces import Space, search_space
 from synenv.checks import needs_extra, whole
 from synenv.envs import lookup
+from synenv.envs.declaration import Options
 
 if TYPE_CHECKING:
     import optuna
@@ -36,12 +37,14 @@ def tune(
     env_kwargs: dict[str, Any] | None = None,
     space: Space | None = None,
     progress: Callable[[float], None] | None = None,
+    options: Options | None = None,
 ) -> list[Trial]:
     """Search with Optuna's TPE, and return the trials, best first.
 
     A trial trains on tuning seeds, and is scored on training rows or tuning episodes: never on what
     `evaluate` reports. Its objective is half the final score and half the curve's mean, so that
     speed breaks ties. `space` maps an option to a list of choices or a log-uniform (low, high).
+    `options` are the same in every trial.
     """
     with closing(lookup.make(env, env_kwargs)) as made:
         space = space or search_space(made, agent)
@@ -52,10 +55,10 @@ def tune(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=0, n_startup_trials=(trials + 1) // 2)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    done = []
+    done, fixed = [], dict(options or {})
     for _ in range(trials):
         trial = study.ask()
-        settings = {name: _suggest(trial, name, values) for name, values in space.items()}
+        settings = {n: _suggest(trial, n, space[n]) for n in space if n not in fixed} | fixed
         with quietly():
             arguments = (env, agent, tuning_seeds, steps, workers, env_kwargs)
             runs = train(*arguments, scored_split="train", **settings)
