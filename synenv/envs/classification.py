@@ -8,27 +8,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from synenv.envs import order, pictures
+from synenv.envs import baseline_presets, order, pictures
 from synenv.envs.base import Mode, NativeEnv, Observation
 from synenv.envs.declaration import Presets, References
 from synenv.envs.task import REWARDS, Task
 from synenv.envs.team_presets import TEAM_METHODS
 from synenv.envs.vector import ClassificationVectorEnv
 
-_BASELINE = {"steps": 40_960, "n_envs": 32}
-# The baselines' are those tuned on MONK 2.
-_PRESETS: Presets = {
-    "PPO": _BASELINE
-    | {"learning_rate": 0.027, "ent_coef": 0.095, "activation": "tanh"}
-    | {"n_steps": 16, "batch_size": 256, "n_epochs": 5},
-    "A2C": _BASELINE
-    | {"learning_rate": 0.011, "ent_coef": 0.14, "activation": "relu"}
-    | {"n_steps": 1, "use_rms_prop": False, "normalize_advantage": True},
-    "DQN": _BASELINE
-    | {"learning_rate": 0.024, "exploration_fraction": 0.053}
-    | {"train_freq": 1, "batch_size": 256, "buffer_size": 50_000},
-    **TEAM_METHODS,
-}
+_PRESETS: Presets = {**baseline_presets.CLASSIFICATION, **TEAM_METHODS}
 
 
 class ClassificationEnv(NativeEnv):

@@ -6,7 +6,9 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
+from synenv.envs import baseline_presets
 from synenv.envs.classification import ClassificationEnv
+from synenv.envs.declaration import Presets
 from synenv.envs.task import Patterns, Task
 
 ATTRIBUTES = (("a1", 3), ("a2", 3), ("a3", 2), ("a4", 3), ("a5", 4), ("a6", 2))
@@ -52,7 +54,7 @@ class MonksEnv(ClassificationEnv):
 
     problem: int
     team = {"hidden": 3}  # the paper's network
-    presets = {name: {"hidden": 3} for name in _ON_THE_PAPERS_NETWORK}
+    presets: Presets = {name: {"hidden": 3} for name in _ON_THE_PAPERS_NETWORK}
 
     def __init__(self, split: str | None = None, render_mode: str | None = None) -> None:
         super().__init__(monks_task(self.problem), split, render_mode)
@@ -64,9 +66,7 @@ class Monk1Env(MonksEnv):
     problem = 1
     presets = {  # the rules' are those of Table I, here and below
         "A2": {"eta": 0.08, "lam": 0.005, "sigma": 1.8, "alpha": 0.4},
-        "PPO": {"learning_rate": 0.0079, "ent_coef": 0.0011, "activation": "relu"}
-        | {"n_steps": 8, "batch_size": 128},
-        "DQN": {"learning_rate": 0.025, "exploration_fraction": 0.073},
+        **baseline_presets.MONK_1,
     }
 
 
@@ -82,6 +82,7 @@ class Monk2Env(MonksEnv):
         "miconi": {"eta": 0.81, "max_change": 0.016, "kick_rate": 0.3},
         "hedonistic": {"eta": 0.31, "sigma": 12.0, "gain": 1.7},
         "r-stdp": {"network": "spiking", "eta": 0.0026, "bias": -2.0, "gain": 5.7},
+        **baseline_presets.MONK_2,
     }
 
 
@@ -92,10 +93,7 @@ class Monk3Env(MonksEnv):
     presets = {
         "A2": {"eta": 0.007, "lam": 0.004, "alpha": 1},
         "Ar-p": {"eta": 0.07, "lam": 0.001},
-        "PPO": {"learning_rate": 0.0018, "ent_coef": 0.13, "activation": "relu"}
-        | {"batch_size": 128, "n_epochs": 10},
-        "A2C": {"learning_rate": 0.0024, "ent_coef": 0.19, "normalize_advantage": False},
-        "DQN": {"learning_rate": 0.025, "exploration_fraction": 0.073},
+        **baseline_presets.MONK_3,
     }
 
 

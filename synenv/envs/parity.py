@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from synenv.checks import whole
+from synenv.envs import baseline_presets
 from synenv.envs.classification import ClassificationEnv
 from synenv.envs.task import Patterns, Task
 
@@ -37,9 +38,7 @@ class ParityEnv(ClassificationEnv):
         "A0": _QUENCHED | {"eta": 3},
         "B1": _QUENCHED | {"eta": 0.03},
         "B2": _QUENCHED | {"eta": 0.03, "lam": 0.005},
-        "PPO": {"learning_rate": 0.0038, "ent_coef": 0.059, "activation": "relu"},
-        "A2C": {"learning_rate": 0.0024, "ent_coef": 0.19, "normalize_advantage": False},
-        "DQN": {"learning_rate": 0.029, "exploration_fraction": 0.85, "batch_size": 64},
+        **baseline_presets.PARITY,
     }
 
     def __init__(

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from synenv.checks import one_of
+from synenv.envs import baseline_presets
 from synenv.envs.base import Array
 from synenv.envs.compiled.dynamics import Dynamics, fractions
 from synenv.envs.compiled.views import Bodies, Monitor
@@ -224,10 +225,7 @@ class ArmEnv(SpikingEnv):
 
     lower_is_better, scored_infos = True, ("angle", "target")
     presets = {
-        "PPO": {"steps": 5_000_000, "n_envs": 32, "learning_rate": 0.0003, "gamma": 0.98}
-        | {"n_steps": 256, "batch_size": 512, "n_epochs": 5},
-        "SAC": {"steps": 80_000, "n_envs": 16, "gamma": 0.98, "buffer_size": 100_000},
-        "ARS": {"steps": 500_000},
+        **baseline_presets.ARM,
         "A+": {"max_steps": 5_000_000},
         **{rule: _DELAYED | {"eta": 4e-5} for rule in ("A0", "A1")},
         "A2": _DELAYED | {"eta": 4e-5, "lam": 1e-3},

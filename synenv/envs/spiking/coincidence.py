@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from synenv.envs import baseline_presets
 from synenv.envs.compiled.dynamics import Dynamics, fractions
 from synenv.envs.compiled.views import Bodies, Monitor
 from synenv.envs.declaration import Episode, References
@@ -98,8 +99,7 @@ class CoincidenceEnv(SpikingEnv):
         return pictures.raster_picture(monitor, f"{title}  (the driven neuron is lowest)")
 
     presets = {
-        "PPO": {"steps": 300_000, "n_envs": 16, "learning_rate": 0.0011, "activation": "tanh"}
-        | {"gamma": 0.98, "gae_lambda": 0.8, "n_steps": 32, "batch_size": 512},
+        **baseline_presets.COINCIDENCE,
         "spike-trace": {"bias": 0.0, "trace": 0.5, "eta": 0.012, "max_steps": 1_000_000},
         # A burst of both neurons, after a long silence, can earn hundreds.
         "spiking": {"reward_range": (-2_000, 2_000), "init_std": 0.01}
