@@ -315,3 +315,22 @@ def test_the_sb3_algorithm_learns_what_the_policy_does():
 
     model = StochasticSynapse("MlpPolicy", "Monk1-v0", "A2", seed=3).learn(2000)
     assert same_weights(model.policy, Policy("Monk1-v0", "A2", 3).learn(2000))
+
+
+class Tightrope(gym.Env):
+    """It pays for each step, and ends once the action has carried it off the rope."""
+
+    observation_space, action_space = gym.spaces.Box(-9, 9, (1,)), gym.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        self.x = 0.0
+        return np.float32([0]), {}
+
+    def step(self, action):
+        self.x = 1.1 * self.x + 2 * action[0]
+        return np.float32([self.x]), 1.0, bool(abs(self.x) > 1), False, {}
+
+
+def test_noise_that_topples_a_body_narrows():
+    policy = Policy(gym.wrappers.TimeLimit(Tightrope(), 100), seed=0).learn(30_000)
+    assert policy.brain.state["narrowing"].item() < -0.7
