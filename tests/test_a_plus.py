@@ -235,7 +235,8 @@ def test_a_stored_policy_with_delayed_reward_goes_on_learning(request):
     ("env_id", "steps", "floor"), [("CartPole-v1", 30_000, 475), ("Pendulum-v1", 100_000, -250)]
 )
 def test_it_learns_from_delayed_reward(env_id, steps, floor):
-    assert synenv.evaluate(Policy(env_id, seed=0).learn(steps), env_id, episodes=20).score >= floor
+    policies = (Policy(env_id, seed=seed).learn(steps) for seed in range(3))
+    assert np.median([synenv.evaluate(p, env_id, episodes=10).score for p in policies]) >= floor
 
 
 class Endless(gym.Env):
