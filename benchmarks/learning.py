@@ -9,6 +9,7 @@ from timing import comparison, report, steady_rate
 
 import synenv
 from synenv.agents import SpikingPolicy, StochasticSynapsePolicy
+from synenv.agents.spiking.policy import SPIKING_RULES
 from synenv.agents.team import learners, play
 from synenv.sb3 import StochasticSynapse
 
@@ -16,7 +17,7 @@ EPISODES = 1_000  # steps that make whole episodes of every task
 
 
 def policy_for(env, rule, **options):
-    kind = SpikingPolicy if rule in SpikingPolicy.learners() else StochasticSynapsePolicy
+    kind = SpikingPolicy if rule in SPIKING_RULES else StochasticSynapsePolicy
     return kind(env, rule, 0, **options)
 
 
