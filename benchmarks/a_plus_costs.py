@@ -18,6 +18,12 @@ import synenv
 from synenv.agents import StochasticSynapsePolicy, baselines
 from synenv.bench.report.summary import count, duration
 
+# With these, PPO reaches the target sooner than with its presets, which are for its final score.
+FOR_HASTE = {
+    "Monk2-v0": {"ent_coef": 0.095, "standardise": False},
+    "Monk3-v0": {"ent_coef": 0.13, "standardise": False},
+}
+
 
 class Stopwatch:
     """Stops learning at the first look that finds `target` reached. Looking is off the clock."""
@@ -67,7 +73,7 @@ def race():
         "Monk3-v0": 0.965,
         "CartPole-v1": 475,
     }.items():
-        shape = {"n_envs": 32, "n_steps": 8, "batch_size": 256}
+        shape = {"n_envs": 32, "n_steps": 8, "batch_size": 256} | FOR_HASTE.get(env_id, {})
         if env_id == "CartPole-v1":
             shape |= {"n_envs": 8, "n_steps": 32, "gamma": 0.98, "gae_lambda": 0.8}
         candidates = [
