@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -163,12 +164,25 @@ def test_failures_are_recorded_and_odd_names_stay_text(tmp_path):
     assert r"\_\$\textbackslash{}x\$\textbar{}" in latex
 
 
-def test_the_stored_results_open_and_match_the_full_suite(request):
-    table = results.read(request.config.rootpath / "agents" / "results")
-    planned = {(e.spec.id, e.agent.name, s) for e in suite.load("full") for s in e.seeds}
-    assert set(zip(table["env"], table["agent"], table["seed"], strict=True)) == planned
+@pytest.mark.baselines
+@pytest.mark.parametrize(("name", "folder"), [("full", "results"), ("teams", "results/teams")])
+def test_the_stored_results_have_todays_suites_and_presets(name, folder, request):
+    """If a preset has changed, run its rows again: `synenv bench` does those that are missing."""
+    table, planned = results.read(request.config.rootpath / "agents" / folder), suite.load(name)
+    stored = table[[*planned[0].identity, "seed"]].itertuples(index=False, name=None)
+    assert set(stored) == {(*e.identity.values(), seed) for e in planned for seed in e.seeds}
     assert set(table["status"]) == {"ok"}
-    assert set(table.query("better == 'lower'")["env"]) == {"MechanicalArm-v0"}
+
+
+def test_the_results_of_release_0_1_still_open(request, tmp_path):
+    shutil.copy(request.path.parent / "data" / "v1-results.csv", tmp_path / "results.csv")
+    table = results.read(tmp_path)
+    assert table.groupby("env")["better"].agg(set).to_dict() == {
+        "MechanicalArm-v0": {"lower"},
+        "Monk3-v0": {"higher"},
+    }
+    assert table.query("agent == 'PD'")["score"].tolist() == pytest.approx([4.9] * 2, abs=0.05)
+    assert "MechanicalArm-v0" in write_report(tmp_path)[0].read_text("utf-8")
 
 
 def test_results_resaved_by_a_spreadsheet_still_open(tmp_path):

@@ -1,5 +1,3 @@
-import tomllib
-from importlib.resources import files
 from itertools import product
 
 import gymnasium as gym
@@ -155,11 +153,7 @@ def test_a_users_method_joins_the_bench(monkeypatch):
             synenv.train(env_id, name)
 
 
-def test_the_stored_results_are_the_teams_suites_and_mark_the_ceiling(request):
+def test_a_report_marks_the_ceiling(request):
     table = results.read(request.config.rootpath / "agents" / "results" / "teams")
-    blocks = tomllib.loads(files("synenv.bench.suites").joinpath("teams.toml").read_text())["run"]
-    shapes = [len(block.get("grid", {"hidden": [0]})["hidden"]) for block in blocks]
-    runs = [len(block["envs"]) * len(block["agents"]) * block["seeds"] for block in blocks]
-    assert list(table["status"]) == ["ok"] * np.dot(shapes, runs)
     names = by_task(table)[0].contenders()
     assert {name.split()[0] for name in names if "[ceiling]" in name} == {"true-credit"}

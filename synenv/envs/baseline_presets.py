@@ -59,8 +59,6 @@ ARM: Presets = {
     "PPO": {"steps": 5_000_000, "learning_rate": 0.00044, "gamma": 0.98}
     | {"activation": "tanh", "n_envs": 32, "n_steps": 256, "batch_size": 512}
     | {"n_epochs": 5, "gae_lambda": 0.95, "standardise": True},
-    "ARS": {"steps": 5_000_000, "learning_rate": 0.012, "delta_std": 0.26, "n_delta": 8}
-    | {"n_envs": 4, "n_eval_episodes": 4, "standardise": True},
     "MAPPO": {"learning_rate": 0.095, "critic_rate": 0.0038, "ent_coef": 1.2e-05},
 }
 
