@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from synenv.envs.teams.expected import expected_credit
     from synenv.envs.teams.replay import counterfactual
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "TaskEnv",
     "aec_env",
