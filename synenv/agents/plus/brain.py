@@ -48,6 +48,7 @@ class PlusBrain(Brain):
         synapses = 2 * sum((n + 1) * own for n, own in pairwise(widths)) + components * inputs
         check_synapses(synapses := synapses + outputs * (widths[-1] + inputs))
         self._work = synapses * whole_groups(settings.draws)
+        self._hidden_layers = len(settings.hidden)
         self._unlearning = _net(settings, cells.inputs, learns=False)
         sizes: Sizes = {
             **_net(settings, cells.inputs, learns=True),
@@ -130,12 +131,12 @@ class PlusBrain(Brain):
 
     def lesion_names(self) -> list[list[str]]:
         """Of the nets that act and predict. The critic has cells of its own."""
-        depths = range(len(self.weights()) - 1)
+        depths = range(self._hidden_layers)
         return [[f"{net}.layers.{d}.silenced" for net in ("actor", "average")] for d in depths]
 
     def activity(self, memories: Store) -> list[Array]:
         """What each layer sent in `memories`, as [row, cell]. The outputs' is q."""
-        depths = range(1, len(self.weights()))
+        depths = range(1, self._hidden_layers + 1)
         return [*(memories[f"actor.sent.{d}.h"][:, :-1] for d in depths), memories["actor.q"]]
 
 
