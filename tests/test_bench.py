@@ -167,7 +167,7 @@ def test_failures_are_recorded_and_odd_names_stay_text(tmp_path):
 @pytest.mark.baselines
 @pytest.mark.parametrize(("name", "folder"), [("full", "results"), ("teams", "results/teams")])
 def test_the_stored_results_have_todays_suites_and_presets(name, folder, request):
-    """If a preset has changed, run its rows again: `synenv bench` does those that are missing."""
+    """If a preset has changed, delete its rows, and let `synenv bench` run them again."""
     table, planned = results.read(request.config.rootpath / "agents" / folder), suite.load(name)
     stored = table[[*planned[0].identity, "seed"]].itertuples(index=False, name=None)
     assert set(stored) == {(*e.identity.values(), seed) for e in planned for seed in e.seeds}

@@ -41,7 +41,7 @@ def number(cell: Cell) -> float | None:
 
 
 def numbers(cells: Sequence[Any]) -> Sequence[float | None]:
-    """The `number` of each. Text that holds nothing else is read five times as fast."""
+    """The `number` of each. Text that holds nothing else skips the look-up of marks."""
     with suppress(TypeError, ValueError):
         if "_" not in "".join(cells):
             return list(map(float, cells))
